@@ -1,0 +1,55 @@
+"""The errors that callers can expect, and the violations that a refusal carries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Violation:
+    """One reason why a target cannot take a model as it is."""
+
+    code: str
+    """A limit's name, or `operator`, `opset`, `dtype`, `attribute` or `missing-attribute`."""
+    reason: str
+    node: str = ""
+    """The node's name, or its first output's. Empty when the whole model is meant."""
+    op: str = ""
+    fixable: bool = False
+    advice: str = ""
+    """Why no rewrite applies, and what the user can do."""
+
+    def __str__(self) -> str:
+        subject = f"{self.op} '{self.node}'" if self.op else "model"
+        return f"{subject}: {self.reason}" + (f". {self.advice}" if self.advice else "")
+
+
+class LegalizeError(Exception):
+    """The base of every expected error. Raised itself for bad arguments and failures of the system."""
+
+
+class InvalidModelError(LegalizeError):
+    """The input cannot be read, or is not a valid ONNX model."""
+
+
+class UnsupportedError(LegalizeError):
+    """The model cannot be made to run on the target."""
+
+    def __init__(self, summary: str, violations: Iterable[Violation] = ()) -> None:
+        self.summary = summary
+        self.violations = list(violations)
+        super().__init__("\n  ".join([summary, *map(str, self.violations)]))
+
+
+class VerificationError(LegalizeError):
+    """A rewrite changed what the model computes: a bug in the named rule."""
+
+    def __init__(
+        self, message: str, *, pass_name: str = "", rule: str = "", reproducer: dict[str, bytes] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.pass_name = pass_name
+        self.rule = rule
+        self.reproducer = reproducer or {}
+        """File names and contents: the region before and after the rewrite, and its inputs."""

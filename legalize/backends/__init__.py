@@ -1,0 +1,1 @@
+"""Private: installing the real backends and running models on them, in subprocesses."""

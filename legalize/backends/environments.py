@@ -1,0 +1,105 @@
+"""One isolated Python environment per backend version, in the user's cache folder."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from legalize._errors import LegalizeError
+
+
+def cache_folder() -> Path:
+    """Where environments live: $LEGALIZE_CACHE, or `legalize` in the user's cache folder."""
+    if chosen := os.environ.get("LEGALIZE_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "legalize"
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    driver: str
+    python_version: str
+    packages: tuple[str, ...]
+
+    @property
+    def folder(self) -> Path:
+        return cache_folder() / "backends" / self.name.replace("@", "-")
+
+    @property
+    def python(self) -> Path:
+        return self.folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+    @property
+    def _receipt(self) -> Path:
+        return self.folder / "legalize.json"
+
+    @property
+    def installed(self) -> bool:
+        """The receipt is written last, so an interrupted or outdated install does not count."""
+        try:
+            return self.python.exists() and json.loads(self._receipt.read_text()) == list(self.packages)
+        except (OSError, ValueError):
+            return False
+
+    def install(self) -> None:
+        if self.installed:
+            return
+        uv = _find_uv()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self._run(uv, "venv", "--no-project", "--python", self._interpreter(), self.folder)
+        self._run(uv, "pip", "install", "--python", self.python, *self.packages)
+        self._receipt.write_text(json.dumps(self.packages))
+
+    def _interpreter(self) -> str:
+        """A Python of the right version. Given the bare number, uv downloads one."""
+        for candidate in _interpreters(self.python_version):
+            if subprocess.run([candidate, "-c", ""], capture_output=True, check=False).returncode == 0:
+                return candidate
+        return self.python_version
+
+    def _run(self, *command: str | Path) -> None:
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise LegalizeError(
+                f"cannot install {self.name}, which needs Python {self.python_version} on Linux x86-64 "
+                f"(on PATH, from pyenv, or downloaded by uv):\n{done.stderr.strip()}"
+            )
+
+
+@cache
+def environments() -> dict[str, Environment]:
+    catalog = tomllib.loads(Path(__file__).with_name("catalog.toml").read_text(encoding="utf-8"))
+    return {
+        name: Environment(name, entry["driver"], entry["python"], tuple(entry["packages"]))
+        for name, entry in catalog.items()
+    }
+
+
+def _interpreters(version: str) -> Iterator[str]:
+    if version == "{}.{}".format(*sys.version_info):
+        yield sys.executable
+    # A pyenv shim on PATH only works while its version is active, so look behind the shims.
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    yield from map(str, sorted(pyenv.glob(f"versions/{version}.*/bin/python"), reverse=True))
+    if on_path := shutil.which(f"python{version}"):
+        yield on_path
+
+
+def _find_uv() -> str:
+    try:
+        from uv import find_uv_bin
+
+        return str(find_uv_bin())
+    except (ImportError, FileNotFoundError):
+        if on_path := shutil.which("uv"):
+            return on_path
+    raise LegalizeError("installing backends needs uv: run `pip install uv`, or install the `backends` extra")
