@@ -1,0 +1,17 @@
+"""How much work a model may ask for. Each is far above what real models need; docs/limits.md explains them."""
+
+NESTING = 32
+"""Levels of subgraphs and function calls."""
+RANK = 32
+INLINED_NODES = 200_000
+"""Nodes that expanding a model's functions may add."""
+UNROLLED_STEPS = 4096
+"""Steps of one loop or recurrence that a rule may write out."""
+REPLACEMENT_NODES = 200_000
+"""Nodes that may be built in place of one node, abandoned attempts included."""
+FOLDED_BYTES = 256 * 2**20
+"""What one new constant may take beyond the constants that it is made from."""
+VERIFIED_TENSOR_BYTES = 2**29
+"""The largest activation that verification computes."""
+VERIFIED_ITERATIONS = 20_000
+"""Runs of loop bodies in one verification run."""

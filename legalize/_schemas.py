@@ -1,0 +1,136 @@
+"""ONNX's operator schemas, digested into plain Python that is cheap to consult."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import AttributeProto, TensorProto
+
+DType = np.dtype[Any]
+
+NEWEST_OPSET = onnx.defs.onnx_opset_version()
+_Option = onnx.defs.OpSchema.FormalParameterOption
+
+
+@cache
+def dtype_of(code: int) -> DType:
+    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
+
+
+@cache
+def code_of(dtype: DType) -> int:
+    return int(onnx.helper.np_dtype_to_tensor_dtype(dtype))
+
+
+def is_float(dtype: DType | None) -> bool:
+    """True for bfloat16 and the 8-bit floats too, which NumPy does not count as floating."""
+    return dtype is not None and "float" in dtype.name
+
+
+_TENSOR_TYPES = {
+    f"tensor({name.lower()})": dtype_of(code)
+    for name, code in TensorProto.DataType.items()
+    if code != TensorProto.UNDEFINED
+}
+DTYPES_BY_NAME = {("string" if each.kind == "O" else each.name): each for each in _TENSOR_TYPES.values()}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type_variable: str
+    """Parameters with the same variable have the same dtype. Empty where each operand may differ."""
+    dtypes: frozenset[DType]
+    optional: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    op: str
+    version: int
+    inputs: Sequence[Parameter]
+    outputs: Sequence[Parameter]
+    attribute_types: Mapping[str, int]
+    defaults: Mapping[str, Any]
+    required: frozenset[str]
+    positions: Mapping[str, int]
+    """Where each named input goes."""
+    schema: onnx.defs.OpSchema
+
+    def input(self, position: int) -> Parameter:
+        """The last parameter stands for all the rest of a variadic list."""
+        return self.inputs[min(position, len(self.inputs) - 1)]
+
+    def output(self, position: int) -> Parameter:
+        return self.outputs[min(position, len(self.outputs) - 1)]
+
+
+@cache
+def signature(op: str, opset: int, domain: str = "") -> Signature | None:
+    """The op as an opset defines it, or None if it does not exist there yet."""
+    try:
+        version = onnx.defs.get_schema(op, opset, domain).since_version
+    except (onnx.defs.SchemaError, TypeError):
+        return None
+    return _digest(op, version, domain)
+
+
+@cache
+def signatures_from(op: str, opset: int) -> Sequence[Signature]:
+    """The op's form in an opset, then its later forms, then its earlier ones."""
+    opsets = [*range(opset, NEWEST_OPSET + 1), *range(opset - 1, 0, -1)]
+    found = dict.fromkeys(signature(op, each) for each in opsets)
+    return [each for each in found if each is not None and not each.schema.deprecated]
+
+
+@cache
+def all_ops() -> Sequence[str]:
+    return sorted({schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain})
+
+
+def ir_version_of(opset: int) -> int:
+    """The IR version of the first ONNX release that had the opset."""
+    return next(int(release[1]) for release in onnx.helper.VERSION_TABLE if release[2] >= opset)
+
+
+def plain_attribute(attribute: AttributeProto) -> Any:
+    """Numbers, text and lists of them as Python values. Tensors and graphs stay protos."""
+    value = onnx.helper.get_attribute_value(attribute)
+    if attribute.type == AttributeProto.STRING:
+        return value.decode(errors="surrogateescape")
+    if attribute.type == AttributeProto.STRINGS:
+        return [each.decode(errors="surrogateescape") for each in value]
+    return value
+
+
+@cache
+def _digest(op: str, version: int, domain: str) -> Signature:
+    schema = onnx.defs.get_schema(op, version, domain)
+
+    def parameter(formal: onnx.defs.OpSchema.FormalParameter) -> Parameter:
+        return Parameter(
+            formal.name,
+            formal.type_str if formal.is_homogeneous else "",
+            frozenset(_TENSOR_TYPES[each] for each in formal.types if each in _TENSOR_TYPES),
+            formal.option == _Option.Optional,
+        )
+
+    attributes = schema.attributes.items()
+    return Signature(
+        op=op,
+        version=version,
+        inputs=[parameter(formal) for formal in schema.inputs],
+        outputs=[parameter(formal) for formal in schema.outputs],
+        attribute_types={name: each.type.value for name, each in attributes},
+        defaults={
+            name: plain_attribute(each.default_value) for name, each in attributes if each.default_value.type
+        },
+        required=frozenset(name for name, each in attributes if each.required),
+        positions={formal.name: position for position, formal in enumerate(schema.inputs)},
+        schema=schema,
+    )

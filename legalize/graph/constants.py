@@ -1,0 +1,201 @@
+"""Following contents through the graph: of constants, and of tensors that hold symbolic sizes.
+
+These are facts about values. No node is removed here; whether to fold one is a rule's decision.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from legalize import _ceilings
+from legalize._errors import InvalidModelError
+from legalize._schemas import is_float
+from legalize.executor.interpreter import ExecutionError, Interpreter
+from legalize.executor.registry import Array, find_kernel
+from legalize.graph.decline import Decline
+from legalize.graph.ir import Node, Value
+from legalize.graph.programs import FrozenNode, freeze_node
+from legalize.graph.sizes import Dim, Size, bounds, maximum, minimum, product
+from legalize.graph.weights import SMALL_BYTES, Computed, InMemory, Weight
+
+_MAX_SIZES = 64
+_MAX_RECIPE_DEPTH = 24
+_RANDOM = {
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+    "Bernoulli",
+    "Multinomial",
+}
+_RESHAPING = {"Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose"}
+_MOVING = {*_RESHAPING, "Gather", "Slice", "Split", "Expand", "Tile"}
+"""Ops that only rearrange their first input, so that their kernels work on arrays of sizes as well."""
+
+
+def is_random(node: Node) -> bool:
+    if node.op == "Dropout" and (training := node.input(2)) is not None:
+        return not training.is_constant or bool(training.array().any())
+    return node.op in _RANDOM
+
+
+def propagate_contents(node: Node) -> None:
+    if node.domain or is_random(node):
+        return
+    present = [value for value in node.inputs if value.name]
+    if node.op == "CastLike":
+        present.pop()  # only its type matters
+    with suppress(Decline):
+        if node.op in ("Shape", "Size"):
+            shape = node.inputs[0].shape
+            sizes = product(shape) if node.op == "Size" else shape[node.attr("start", 0) : node.attr("end")]
+            _set_sizes(node.output, np.array(sizes, object))
+        elif all(value.weight is not None for value in present):
+            _fold(node)
+        elif any(value.sizes is not None for value in present):
+            _follow_sizes(node)
+
+
+def _fold(node: Node) -> None:
+    outputs = [value for value in node.outputs if value.name]
+    if find_kernel(node.op, node.version) is None or any(value.known_dtype is None for value in outputs):
+        return
+    if node.op == "Constant" and "value" in node.attrs:
+        node.output.hold(InMemory(node.attrs["value"]))
+        return
+    frozen = freeze_node(node)
+    weights = {
+        value: value.weight or InMemory(np.zeros((), value.dtype)) for value in node.inputs if value.name
+    }
+    read = sum(weight.nbytes for weight in weights.values())
+    depth = 1 + max((weight.depth for weight in weights.values()), default=0)
+    if not all(value.is_static for value in outputs):
+        if node.op in ("NonZero", "Compress", "Unique") and read <= SMALL_BYTES * 64:
+            _fold_now(node, frozen, weights)
+        return
+    written = sum(math.prod(value.static_shape) * value.dtype.itemsize for value in outputs)
+    if written > 4 * read + _ceilings.FOLDED_BYTES or read + written > 16 * _ceilings.FOLDED_BYTES:
+        return
+    if max(read, written) <= SMALL_BYTES:
+        _fold_now(node, frozen, weights)
+    elif depth <= _MAX_RECIPE_DEPTH:
+        for position, value in enumerate(node.outputs):
+            if value.name:
+                value.hold(
+                    Computed(value.dtype, value.static_shape, _recipe(frozen, weights, position), depth)
+                )
+    elif written <= SMALL_BYTES * 1024:
+        _fold_now(node, frozen, weights)
+
+
+def _fold_now(node: Node, frozen: FrozenNode, weights: dict[Value, Weight]) -> None:
+    with suppress(ExecutionError):  # it may sit in a branch that never runs
+        for value, array in zip(node.outputs, _execute(frozen, weights), strict=True):
+            if value.name:
+                value.hold(InMemory(array))
+
+
+def _recipe(frozen: FrozenNode, weights: dict[Value, Weight], position: int) -> Callable[[], Array]:
+    def compute() -> Array:
+        try:
+            return _execute(frozen, weights)[position]
+        except ExecutionError as error:
+            raise InvalidModelError(f"cannot compute a constant: {error}") from error
+
+    return compute
+
+
+def _execute(frozen: FrozenNode, weights: dict[Value, Weight]) -> list[Array]:
+    return Interpreter[Value](lambda value: weights[value].load()).execute(frozen, {})
+
+
+def _follow_sizes(node: Node) -> None:
+    if not all(value.is_static and math.prod(value.static_shape) <= _MAX_SIZES for value in node.outputs):
+        return
+    if node.op in _MOVING or node.op == "Concat":
+        moved = node.inputs if node.op == "Concat" else node.inputs[:1]
+        arrays = {
+            value: _as_sizes(value) if value in moved else value.array()
+            for value in node.inputs
+            if value.name
+        }
+        with suppress(ExecutionError):
+            for value, result in zip(
+                node.outputs, Interpreter(arrays.__getitem__).execute(freeze_node(node), {}), strict=True
+            ):
+                _set_sizes(value, np.asarray(result, object))
+    elif (
+        node.op in ("ReduceProd", "ReduceSum")
+        and node.inputs[0].rank == 1
+        and node.output.shape in ((), (1,))
+    ):
+        dims = node.inputs[0].dims()
+        _set_sizes(node.output, np.array(product(dims) if node.op == "ReduceProd" else sum(dims), object))
+    elif node.op in ("Cast", "CastLike"):
+        if node.output.dtype in (np.int32, np.int64, np.float32, np.float64):
+            _set_sizes(node.output, _as_sizes(node.inputs[0]))
+    elif node.op in _ARITHMETIC and not (node.op == "Div" and is_float(node.output.dtype)):
+        operation = np.frompyfunc(_ARITHMETIC[node.op], len(node.inputs), 1)
+        _set_sizes(node.output, np.asarray(operation(*map(_as_sizes, node.inputs)), object))
+
+
+def _as_sizes(value: Value) -> Array:
+    if value.sizes is not None:
+        return value.sizes
+    if not value.is_constant or math.prod(value.static_shape) > _MAX_SIZES:
+        raise Decline("not sizes")
+    array = value.array()
+    if is_float(array.dtype) and not (np.isfinite(array).all() and (array == np.floor(array)).all()):
+        raise Decline("not whole numbers")
+    return np.array(value.dims(), object).reshape(array.shape)
+
+
+def _set_sizes(value: Value, sizes: Array) -> None:
+    sizes = sizes.reshape(value.static_shape)
+    if any(isinstance(each, Size) for each in sizes.flat):
+        value.sizes = sizes
+    else:
+        value.hold(InMemory(sizes.astype(value.dtype)))
+
+
+def _equal(a: Dim, b: Dim) -> bool:
+    return a == b or not (a < b or a > b)
+
+
+def _nonnegative(operation: Callable[[Dim, Dim], Dim]) -> Callable[[Dim, Dim], Dim]:
+    """Division truncates in ONNX and floors in Python: the two agree from zero up."""
+
+    def checked(a: Dim, b: Dim) -> Dim:
+        # A size such as height - 2 is negative only for inputs on which the model cannot run.
+        if b == 0 or any(bounds(each)[1] < math.inf and bounds(each)[0] < 0 for each in (a, b)):
+            raise Decline("a negative size")
+        return operation(a, b)
+
+    return checked
+
+
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "Add": lambda a, b: a + b,
+    "Sub": lambda a, b: a - b,
+    "Mul": lambda a, b: a * b,
+    "Div": _nonnegative(lambda a, b: a // b),
+    "Mod": _nonnegative(lambda a, b: a % b),
+    "Neg": lambda a: -a,
+    "Abs": lambda a: a if a >= 0 else -a,
+    "Floor": lambda a: a,
+    "Ceil": lambda a: a,
+    "Min": lambda *dims: reduce(minimum, dims),
+    "Max": lambda *dims: reduce(maximum, dims),
+    "Equal": _equal,
+    "Less": lambda a, b: a < b,
+    "Greater": lambda a, b: a > b,
+    "LessOrEqual": lambda a, b: a <= b,
+    "GreaterOrEqual": lambda a, b: a >= b,
+    "Where": lambda condition, a, b: a if condition else b,
+}

@@ -1,0 +1,108 @@
+"""Finding a model's external data, without ever reading outside its folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+
+import onnx
+from onnx import TensorProto
+
+from legalize._errors import InvalidModelError
+from legalize.graph.weights import SMALL_BYTES, OpenFile, Stored, Weight
+
+
+class ExternalData:
+    def __init__(self, model_path: Path | None) -> None:
+        self._model_path = model_path
+        self._files: dict[str, OpenFile] = {}
+
+    @property
+    def files(self) -> list[OpenFile]:
+        return list(self._files.values())
+
+    def detach(self, model: onnx.ModelProto) -> dict[int, Weight]:
+        """Leave no external reference in the model. Large initializers are returned, the rest is read in."""
+        weights: dict[int, Weight] = {}
+        for index, tensor in enumerate(model.graph.initializer):
+            if tensor.data_location == TensorProto.EXTERNAL:
+                weights[index] = self._take(tensor)
+                if weights[index].stored_bytes <= SMALL_BYTES:
+                    tensor.raw_data = b"".join(weights.pop(index).chunks())
+        bodies: list[onnx.GraphProto | onnx.FunctionProto] = [model.graph, *model.functions]
+        for body in bodies:
+            for tensor in _nested_tensors(body):
+                if tensor.data_location == TensorProto.EXTERNAL:
+                    tensor.raw_data = b"".join(self._take(tensor).chunks())
+        return weights
+
+    def _take(self, tensor: TensorProto) -> Weight:
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location", "")
+        if location not in self._files:
+            self._files[location] = self._open(location, tensor.name)
+        file = self._files[location]
+        try:
+            offset, length = (
+                int(entries.get("offset", 0)),
+                int(entries["length"]) if "length" in entries else None,
+            )
+        except ValueError:
+            raise InvalidModelError(
+                f"the external data of '{tensor.name}' has a bad offset or length"
+            ) from None
+        weight = checked_weight(tensor, file, offset, length)
+        if offset < 0 or offset + weight.stored_bytes > file.size:
+            raise InvalidModelError(
+                f"external data file {file.path} is too short: '{tensor.name}' ends at byte "
+                f"{offset + weight.stored_bytes}, but the file has {file.size}"
+            )
+        tensor.ClearField("external_data")
+        tensor.ClearField("data_location")
+        tensor.raw_data = b""
+        return weight
+
+    def _open(self, location: str, tensor_name: str) -> OpenFile:
+        if self._model_path is None:
+            raise InvalidModelError(f"'{tensor_name}' has external data, so pass the model's path to find it")
+        path = self._model_path.parent / location
+        # A Hugging Face cache links the model and its data into one folder of blobs.
+        folders = {self._model_path.parent.resolve(), self._model_path.resolve().parent}
+        real = Path(os.path.realpath(path))
+        written = PureWindowsPath(location)
+        if written.anchor or ".." in written.parts or not any(map(real.is_relative_to, folders)):
+            raise InvalidModelError(
+                f"the external data of '{tensor_name}' points outside the model's folder, to '{location}'. "
+                "It was not read. Put the data file beside the model"
+            )
+        if not real.exists() and (beside_real := self._model_path.resolve().parent / location).is_file():
+            return ExternalData(self._model_path.resolve())._open(beside_real.name, tensor_name)
+        if not real.is_file():
+            raise InvalidModelError(f"external data file {path} is missing. It holds '{tensor_name}'")
+        return OpenFile(real)
+
+
+def checked_weight(tensor: TensorProto, source: OpenFile | bytes, offset: int, length: int | None) -> Weight:
+    """The tensor's raw data, once its length is seen to fit its type and shape."""
+    if tensor.data_type not in TensorProto.DataType.values() or tensor.data_type in (0, TensorProto.STRING):
+        raise InvalidModelError(f"tensor '{tensor.name}' has raw data of element type {tensor.data_type}")
+    weight = Stored(tensor, source, offset)
+    if min(tensor.dims, default=0) < 0 or length not in (None, weight.stored_bytes):
+        raise InvalidModelError(
+            f"tensor '{tensor.name}' has {length} bytes of data, which do not fit its shape {list(tensor.dims)}"
+        )
+    return weight
+
+
+def _nested_tensors(body: onnx.GraphProto | onnx.FunctionProto) -> Iterator[TensorProto]:
+    if isinstance(body, onnx.GraphProto):
+        yield from body.initializer
+        for sparse in body.sparse_initializer:
+            yield from (sparse.values, sparse.indices)
+    for node in body.node:
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.TENSOR:
+                yield attribute.t
+            elif attribute.type == onnx.AttributeProto.GRAPH:
+                yield from _nested_tensors(attribute.g)

@@ -1,0 +1,127 @@
+"""From whatever the user hands over to a Document, or to an error that names the cause."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+import onnx
+from google.protobuf import json_format, text_format
+from google.protobuf.message import DecodeError, EncodeError
+
+from legalize._errors import InvalidModelError
+from legalize.graph.document import Document
+from legalize.graph.external_data import ExternalData, checked_weight
+from legalize.graph.file_kinds import foreign_kind
+from legalize.graph.weights import SMALL_BYTES, OpenFile, Weight
+from legalize.graph.wire import cut_weights
+
+ModelSource: TypeAlias = onnx.ModelProto | str | os.PathLike[str] | bytes
+
+_HEAD_BYTES = 4096
+
+
+def read(source: ModelSource) -> Document:
+    """The source is never changed, and a proto or buffer is not referred to afterwards."""
+    if isinstance(source, onnx.ModelProto):
+        return _resolve(*_from_proto(source), None)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _resolve(*_parse(bytes(source), "the data", ""), None)
+    if not isinstance(source, str | os.PathLike):
+        raise InvalidModelError(f"expected an onnx.ModelProto, a path or bytes, not {type(source).__name__}")
+    path = Path(source)
+    try:
+        if path.is_dir():
+            raise InvalidModelError(f"{path} is a folder, not an ONNX file{_models_in(path)}")
+        file = OpenFile(path) if path.is_file() else path.read_bytes()  # a pipe cannot be mapped
+        return _resolve(
+            *_parse(file, str(path), path.name), path, file if isinstance(file, OpenFile) else None
+        )
+    except (OSError, ValueError) as error:
+        raise InvalidModelError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _models_in(folder: Path) -> str:
+    found = sorted(folder.glob("*.onnx"))
+    return f". Did you mean {found[0]}?" if found else ""
+
+
+def _from_proto(model: onnx.ModelProto) -> tuple[onnx.ModelProto, dict[int, Weight]]:
+    if not model.HasField("graph"):
+        raise InvalidModelError("the model has no graph")
+    try:
+        return _parse(model.SerializeToString(), "the model", "")
+    except (EncodeError, ValueError, InvalidModelError):  # above 2 GB it has no serialized form
+        copy, weights = onnx.ModelProto(), {}
+        copy.CopyFrom(model)
+        for index, tensor in enumerate(copy.graph.initializer):
+            if len(raw := tensor.raw_data) > SMALL_BYTES:
+                weights[index] = checked_weight(tensor, raw, 0, len(raw))
+                tensor.raw_data = b""
+        return copy, weights
+
+
+def _parse(source: OpenFile | bytes, label: str, name: str) -> tuple[onnx.ModelProto, dict[int, Weight]]:
+    data = source.view(0, source.size) if isinstance(source, OpenFile) else memoryview(source)
+    head = bytes(data[:_HEAD_BYTES])
+    if not head.strip():
+        raise InvalidModelError(f"{label} is empty")
+    if kind := foreign_kind(head, name):
+        raise InvalidModelError(f"{label} is not an ONNX model: {kind}")
+    if _is_text(head):
+        return _parse_text(bytes(data), label), {}
+    try:
+        skeleton, spans = cut_weights(data)
+        model = onnx.ModelProto.FromString(skeleton)
+    except (ValueError, DecodeError) as error:
+        verdict = "is truncated or damaged" if head.startswith(b"\x08") else "is not an ONNX model"
+        raise InvalidModelError(f"{label} {verdict}: {error}") from error
+    if not model.HasField("graph"):
+        raise InvalidModelError(f"{label} holds no graph: it is truncated, or not an ONNX model")
+    tensors = model.graph.initializer
+    return model, {
+        index: checked_weight(tensors[index], source, start, end - start)
+        for index, (start, end) in spans.items()
+    }
+
+
+def _is_text(head: bytes) -> bool:
+    """A binary model starts with a field tag, which is a control character."""
+    return head.startswith((b"\xff\xfe", b"\xfe\xff")) or not any(byte < 9 for byte in head)
+
+
+def _parse_text(data: bytes, label: str) -> onnx.ModelProto:
+    """ONNX's own syntax, JSON or protobuf's text format, told apart by content."""
+    try:
+        text = data.decode("utf-16" if data[0] >= 0xFE else "utf-8-sig").replace("\r\n", "\n").strip()
+        start = next((line.strip() for line in text.splitlines() if line.strip()[:1] not in ("", "#")), "")
+        if start.startswith("{"):
+            model = json_format.Parse(text, onnx.ModelProto())
+        elif start.startswith("<") or "=>" in text[:_HEAD_BYTES]:
+            model = onnx.parser.parse_model(text)
+        else:
+            model = text_format.Parse(text, onnx.ModelProto())
+    except (
+        ValueError,
+        RuntimeError,
+        IndexError,
+        onnx.parser.ParseError,
+        json_format.Error,
+        text_format.Error,
+    ) as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise InvalidModelError(
+            f"{label} is text, but not an ONNX model: {' '.join(cause.split())[:300]}"
+        ) from error
+    if not model.HasField("graph"):
+        raise InvalidModelError(f"{label} holds no graph")
+    return model
+
+
+def _resolve(
+    model: onnx.ModelProto, weights: dict[int, Weight], path: Path | None, file: OpenFile | None = None
+) -> Document:
+    external = ExternalData(path)
+    weights |= external.detach(model)
+    return Document(model, weights, file, external.files)
