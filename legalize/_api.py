@@ -1,0 +1,116 @@
+"""The public functions: they check their arguments and hand over."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from legalize._errors import InvalidModelError, LegalizeError, UnsupportedError, Violation
+from legalize._job import Job
+from legalize._result import Result
+from legalize.executor.interpreter import ExecutionError, Interpreter, NotRunnableError
+from legalize.graph.declarations import InputShapes
+from legalize.graph.loading import load
+from legalize.graph.programs import freeze, load_constant
+from legalize.graph.reading import ModelSource, read
+from legalize.pipeline import select_passes
+from legalize.rewrite.rules import Rule
+from legalize.targets.catalog import TargetName, find_target
+from legalize.verification.comparison import DEFAULT_RTOL, Comparison, Tolerance
+from legalize.verification.equivalence import compare_models
+from legalize.verification.given_inputs import Inputs, read_inputs
+
+
+def legalize(
+    model: ModelSource,
+    target: TargetName,
+    *,
+    input_shapes: InputShapes | None = None,
+    inputs: Inputs | None = None,
+    verify: Literal["passes", "full", "off"] = "passes",
+    rtol: float = DEFAULT_RTOL,
+    atol: float = 0.0,
+    seed: int = 0,
+    skip: Iterable[str] = (),
+    extra_rules: Sequence[Rule] = (),
+    confirm: bool = False,
+    backend_python: str | os.PathLike[str] | None = None,
+) -> Result:
+    """Rewrite a model (a ModelProto, a path or bytes) so that it is right on the target. The argument is not changed.
+
+    Raises UnsupportedError if that cannot be done, InvalidModelError for bad input, and VerificationError if a
+    rewrite turns out to change the numbers.
+    """
+    if verify not in ("passes", "full", "off"):
+        raise LegalizeError(f"verify must be 'passes', 'full' or 'off', not {verify!r}")
+    chosen, passes, tolerance = (
+        find_target(target),
+        select_passes(skip, extra_rules),
+        _tolerance(rtol, atol, seed),
+    )
+    job = Job(read(model), chosen, passes, _shapes(input_shapes), inputs, verify, tolerance, seed)
+    if not confirm and backend_python is None:
+        return Result(*job.run()[:2])
+    from legalize.backends.confirmation import run_and_confirm  # most runs need no subprocess machinery
+
+    return Result(*run_and_confirm(job, backend_python))
+
+
+def check(
+    model: ModelSource,
+    target: TargetName,
+    *,
+    input_shapes: InputShapes | None = None,
+    extra_rules: Sequence[Rule] = (),
+) -> list[Violation]:
+    """All that keeps the model from being right on the target, and which of it can be fixed. Empty when legal."""
+    chosen = find_target(target)
+    return Job(read(model), chosen, select_passes((), extra_rules), _shapes(input_shapes)).violations()
+
+
+def compare(
+    a: ModelSource,
+    b: ModelSource,
+    *,
+    input_shapes: InputShapes | None = None,
+    inputs: Inputs | None = None,
+    rtol: float = DEFAULT_RTOL,
+    atol: float = 0.0,
+    seed: int = 0,
+) -> Comparison:
+    """Whether two models have the same interface and give the same results on sampled inputs."""
+    tolerance = _tolerance(rtol, atol, seed, symmetric=True)
+    first, second = (load(read(source), _shapes(input_shapes)) for source in (a, b))
+    return compare_models(first, second, tolerance, seed, inputs)
+
+
+def run(model: ModelSource, inputs: Inputs) -> list[Any]:
+    """The model's outputs, computed by the NumPy executor."""
+    graph = load(read(model)).graph
+    feeds, _ = read_inputs(inputs, graph.inputs)
+    try:
+        outputs = Interpreter(load_constant).run(freeze(graph), feeds)
+    except NotRunnableError as error:
+        raise UnsupportedError(f"the executor cannot run {error}") from error
+    except ExecutionError as error:
+        raise InvalidModelError(f"the model does not run on these inputs: {error}") from error
+    # An output can be a view of an input or of a mapped file.
+    return [each.copy() if hasattr(each, "copy") else each for each in outputs]
+
+
+def _tolerance(rtol: float, atol: float, seed: int, symmetric: bool = False) -> Tolerance:
+    for name, number in (("rtol", rtol), ("atol", atol)):
+        if not isinstance(number, Real) or not 0 <= float(number) < math.inf:
+            raise LegalizeError(f"{name} must be a number from 0 up, not {number!r}")
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise LegalizeError(f"seed must be a whole number from 0 up, not {seed!r}")
+    return Tolerance(rtol, atol, symmetric)
+
+
+def _shapes(input_shapes: InputShapes | None) -> InputShapes:
+    if input_shapes is not None and not isinstance(input_shapes, Mapping):
+        raise LegalizeError(f"input_shapes must map names to shapes, not {input_shapes!r}")
+    return input_shapes or {}

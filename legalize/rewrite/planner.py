@@ -1,0 +1,207 @@
+"""Finding a legal replacement for one node, off to the side of the graph.
+
+A rule may write nodes that are illegal themselves. Those are planned for in turn, and if one of them has no
+legal form, the whole attempt is dropped and the next rule is tried.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from legalize import _ceilings
+from legalize._errors import InvalidModelError, LegalizeError, VerificationError
+from legalize.graph.builder import Builder
+from legalize.graph.declarations import shapes_conflict
+from legalize.graph.decline import Decline, most_telling
+from legalize.graph.ir import Node, Value
+from legalize.graph.ordering import is_unused
+from legalize.graph.programs import freeze_node, freeze_nodes
+from legalize.rewrite.rules import Rule
+from legalize.rewrite.steps import Region, Step
+from legalize.targets.legality import Fault, node_faults
+from legalize.targets.target import Target
+
+_MAX_DEPTH = 48
+
+
+@dataclass(slots=True)
+class Plan:
+    nodes: list[Node]
+    results: list[Value | None]
+    step: Step
+
+
+@dataclass(slots=True)
+class _Legalized:
+    routes: dict[Value, Value] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
+    stuck: dict[Node, Decline] = field(default_factory=dict)
+
+
+class Planner:
+    def __init__(self, target: Target, rules: Sequence[Rule]) -> None:
+        self._target = target
+        self._rules = rules
+        self._by_op: dict[str, list[Rule]] = {}
+        self._under_way: list[Hashable] = []
+        self._budget = 0
+
+    def rules_for(self, node: Node) -> list[Rule]:
+        op = f"{node.domain}::{node.op}" if node.domain else node.op
+        if op not in self._by_op:
+            self._by_op[op] = [rule for rule in self._rules if op in rule.ops or not rule.ops]
+        return self._by_op[op]
+
+    def plan(self, node: Node, faults: Sequence[Fault], rules: Iterable[Rule]) -> Plan:
+        """The first of the rules that leads to legal nodes. Declines with the most telling of their reasons."""
+        if not self._under_way:
+            self._budget = _ceilings.REPLACEMENT_NODES
+        declines = []
+        for rule in rules:
+            try:
+                return self._attempt(rule, node, faults)
+            except Decline as decline:
+                declines.append(decline.with_traceback(None))
+        raise most_telling(declines)
+
+    def _attempt(self, rule: Rule, node: Node, faults: Sequence[Fault]) -> Plan:
+        situation = _situation(rule, node, faults)
+        if situation in self._under_way or len(self._under_way) >= _MAX_DEPTH:
+            raise Decline("every rewrite of it leads back to what the target lacks")
+        b = Builder(node.model, node, self._budget)
+        b.faults = [fault.code for fault in faults]
+        before, legal = freeze_node(node), list[Node]()
+        self._under_way.append(situation)
+        try:
+            results = _apply(rule, b, node)
+            node.set_alive(False)
+            _prune(b.nodes, results)
+            built = Region(freeze_nodes(b.nodes), results)
+            with _in_use(results):
+                outcome = self._make_legal(b.nodes, legal)
+            results, nested = [value and outcome.routes.get(value, value) for value in results], outcome.steps
+            if nested:
+                _prune(legal, results)
+            for stuck, cause in outcome.stuck.items():
+                if stuck.alive:
+                    raise cause
+        except Decline:
+            for abandoned in (*b.nodes, *legal):
+                if abandoned.alive:
+                    abandoned.discard()
+            raise
+        finally:
+            self._budget -= len(b.nodes) + 1
+            self._under_way.pop()
+            node.set_alive(True)
+        legal = [each for each in legal if each.alive]
+        _inherit_facts(node, results, legal)
+        after = Region(freeze_nodes(legal), results) if nested else built
+        return Plan(legal, results, Step(rule, before, built, nested, after, b.assumptions, node.origin))
+
+    def _make_legal(self, nodes: Sequence[Node], legal: list[Node]) -> _Legalized:
+        """Appends to `legal` as it goes, so that the caller can clean up after a Decline."""
+        outcome = _Legalized()
+        for node in filter(lambda each: each.alive, nodes):
+            if outcome.routes:
+                node.reroute(outcome.routes)
+            if not (faults := node_faults(node, self._target)):
+                legal.append(node)
+                continue
+            rules = self.rules_for(node)
+            first = [rule for rule in rules if rule.is_first_choice(faults)]
+            try:
+                plan = self.plan(
+                    node, faults, [*first, *(rule for rule in rules if rule.is_last_resort(faults))]
+                )
+            except Decline as decline:
+                cause = Decline(
+                    decline.reason or f"a rewrite needs {node.op}, but {faults[0].reason}", decline.sizes
+                )
+                # A computation of sizes may yet turn out to be unneeded. Nothing else does.
+                if node.output.sizes is None and not node.output.is_constant:
+                    raise cause from None
+                outcome.stuck[node] = cause
+                legal.append(node)
+                continue
+            legal += plan.nodes
+            outcome.routes.update(
+                (old, new) for old, new in zip(node.outputs, plan.results, strict=True) if new
+            )
+            outcome.steps.append(plan.step)
+            node.discard()
+        return outcome
+
+
+@contextmanager
+def _in_use(results: Sequence[Value | None]) -> Iterator[None]:
+    """Results have no users yet, but must not be taken for unneeded."""
+    for value in filter(None, results):
+        value.uses += 1
+    try:
+        yield
+    finally:
+        for value in filter(None, results):
+            value.uses -= 1
+
+
+def _apply(rule: Rule, b: Builder, node: Node) -> list[Value | None]:
+    """One result per output: None where the output is not needed."""
+    try:
+        returned = rule(b, node)
+        results = [returned] if isinstance(returned, Value) else list(returned)
+        results = (results + [None] * len(node.outputs))[: len(node.outputs)]
+        results = [
+            None if old.absent or new is None or new.absent else new
+            for old, new in zip(node.outputs, results, strict=True)
+        ]
+    except (Decline, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, LegalizeError) and not isinstance(error, InvalidModelError):
+            raise
+        raise _broken(rule, node, f"it raised {type(error).__name__}: {error}") from error
+    for old, new in zip(node.outputs, results, strict=True):
+        if new is None:
+            if old.name and old.uses:
+                raise Decline(f"no rewrite computes its output '{old.name}'")
+        elif shapes_conflict(old, new) or _dtypes_conflict(old, new):
+            raise _broken(rule, node, f"it replaced {old} by {new}")
+    if node.op == "Identity" and node.output.output_of is not None and results[0] is node.inputs[0]:
+        raise Decline("an output of the graph needs a node of its own")
+    return results
+
+
+def _dtypes_conflict(a: Value, b: Value) -> bool:
+    return a.known_dtype is not None and b.known_dtype is not None and a.known_dtype != b.known_dtype
+
+
+def _broken(rule: Rule, node: Node, cause: str) -> VerificationError:
+    message = f"rule {rule.name} of pass {rule.pass_name} failed on {node}: {cause}"
+    return VerificationError(message, pass_name=rule.pass_name, rule=rule.name)
+
+
+def _prune(nodes: Sequence[Node], results: Sequence[Value | None]) -> None:
+    """Discard the nodes that the results do not depend on."""
+    for node in reversed(nodes):
+        if node.alive and is_unused(node) and not any(value in results for value in node.outputs):
+            node.discard()
+
+
+def _inherit_facts(node: Node, results: Sequence[Value | None], nodes: Sequence[Node]) -> None:
+    """The node's users were inferred in terms of its symbols, so the new values go by the same ones."""
+    for old, new in zip(node.outputs, results, strict=True):
+        if new is not None and not new.is_constant and new.producer in nodes:
+            if old.known_shape is not None:
+                new.known_shape = old.known_shape
+            if new.sizes is None:
+                new.sizes = old.sizes
+
+
+def _situation(rule: Rule, node: Node, faults: Sequence[Fault]) -> Hashable:
+    """All that a rule goes by, roughly. Meeting it again further down means a cycle."""
+    operands = tuple((value.known_dtype, value.known_shape, value.is_constant) for value in node.operands)
+    attributes = [(name, each) for name, each in node.attrs.items() if isinstance(each, int | str | list)]
+    return rule, node.op, node.version, operands, str(attributes), tuple(fault.code for fault in faults)

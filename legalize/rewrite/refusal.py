@@ -1,0 +1,62 @@
+"""Turning the faults that remain into violations that say what to do."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Mapping
+
+from legalize._errors import Violation
+from legalize.graph.decline import Decline
+from legalize.graph.ir import Model, Node
+from legalize.graph.sizes import Dim, Size, leaves
+from legalize.targets.legality import Fault
+
+_CLERICAL = ("opset", "default-attribute", "missing-attribute")
+
+
+def violation(fault: Fault, *, fixable: bool = False, advice: str = "") -> Violation:
+    node = fault.node
+    code = "attribute" if fault.kind == "default-attribute" else fault.kind
+    label, op = (node.label, node.op) if node else ("", "")
+    return Violation(code=code, reason=fault.reason, node=label, op=op, fixable=fixable, advice=advice)
+
+
+def explain(
+    model: Model, faults: Iterable[Fault], declines: Mapping[Node | None, Decline]
+) -> list[Violation]:
+    """One violation per fault, leaving out those that are only still there because of another."""
+    faults = list(faults)
+    substantial = {fault.node for fault in faults if fault.kind not in _CLERICAL}
+    return [
+        violation(fault, advice=advise(model, declines.get(fault.node)))
+        for fault in faults
+        if fault.kind not in _CLERICAL or fault.node not in substantial
+    ]
+
+
+def advise(model: Model, decline: Decline | None) -> str:
+    if decline is None or not decline.reason:
+        return "No rule can rewrite it. Export the model without it, or pass a rule of your own"
+    cause = decline.reason[0].upper() + decline.reason[1:]
+    if flags := shape_flags(model, decline.sizes):
+        return f"{cause}. Add {flags}, with your sizes filled in"
+    return f"{cause}. Change this part of the model, or choose another target"
+
+
+def shape_flags(model: Model, sizes: Iterable[Dim]) -> str:
+    """The flags that pin what these sizes depend on. Other symbolic dimensions keep their names."""
+    needed = {atom for size in sizes for atom in leaves(size) if atom.kind == "input"}
+
+    def spell(dim: Dim) -> str:
+        if not isinstance(dim, Size):
+            return str(dim)
+        is_named = "[" not in str(dim)
+        if dim.atom in needed:
+            return f"<{dim if is_named else 'size'}>"
+        return str(dim) if is_named else "?"
+
+    return " ".join(
+        f"--input-shape {shlex.quote(value.name)}:{','.join(map(spell, value.shape))}"
+        for value in model.graph.inputs
+        if any(atom in needed for dim in value.known_shape or () for atom in leaves(dim))
+    )

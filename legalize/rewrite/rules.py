@@ -1,0 +1,136 @@
+"""What a rule and a pass are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from legalize.graph.builder import Builder
+from legalize.graph.ir import Model, Node, Value
+from legalize.targets.legality import Fault
+from legalize.targets.limit import describe
+
+Rewrite = Callable[[Builder, Node], Value | Sequence[Value | None]]
+ModelRewrite = Callable[[Model], None]
+
+ANY = "*"
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Turns one offending node into a replacement, or raises Decline. Calling it calls the function."""
+
+    name: str
+    description: str
+    rewrite: Rewrite
+    ops: frozenset[str]
+    """Empty for every op."""
+    fixes: frozenset[str]
+    fallback: bool
+    condition: str
+    error_bound: float
+    pass_name: str
+
+    def __call__(self, b: Builder, node: Node) -> Value | Sequence[Value | None]:
+        return self.rewrite(b, node)
+
+    @property
+    def accuracy(self) -> str:
+        approximate = f"approximate (absolute error up to {self.error_bound:g})" if self.error_bound else ""
+        conditional = f"conditional ({self.condition})" if self.condition else ""
+        return ", ".join(filter(None, (approximate, conditional))) or "exact"
+
+    def is_first_choice(self, faults: Iterable[Fault]) -> bool:
+        """Whether the rule is meant for one of these faults."""
+        return not self.fallback and self._addresses(faults, self.fixes or {"operator"})
+
+    def is_last_resort(self, faults: Sequence[Fault]) -> bool:
+        """A rule that names no fault does away with the op, and so with whatever else is wrong with it."""
+        return not self.is_first_choice(faults) and self._addresses(faults, self.fixes or {ANY})
+
+    @staticmethod
+    def _addresses(faults: Iterable[Fault], codes: frozenset[str] | set[str]) -> bool:
+        return ANY in codes or any(fault.code in codes or fault.kind in codes for fault in faults)
+
+
+@dataclass(frozen=True, eq=False)
+class ModelRule:
+    """Mends a model-level limit by editing the model in place."""
+
+    name: str
+    description: str
+    rewrite: ModelRewrite
+    fixes: frozenset[str]
+    pass_name: str
+    accuracy = "exact"
+
+
+@dataclass(eq=False)
+class Pass:
+    """A named group of rules. Those for one op are tried in the order written, so the cheapest comes first."""
+
+    name: str
+    description: str
+    rules: list[Rule] = field(default_factory=list)
+    model_rules: list[ModelRule] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        """Its own name and its rules'."""
+        return [self.name, *(each.name for each in self.rules), *(each.name for each in self.model_rules)]
+
+    def rule(
+        self,
+        *ops: str,
+        fixes: str | Iterable[str] = (),
+        fallback: bool = False,
+        condition: str = "",
+        error_bound: float = 0.0,
+    ) -> Callable[[Rewrite], Rule]:
+        """Add a rule for these ops, or for all. It is named after the function and described by its docstring.
+
+        `fixes` lists the faults that it is for, or is ANY. Without it, the rule is a decomposition: the first
+        choice where the op is missing, and a last resort for any other fault. `fallback` makes a rule a last
+        resort always. A rule that is not exact states its `condition` or its absolute `error_bound`.
+        """
+
+        def add(rewrite: Rewrite) -> Rule:
+            name, description = describe(rewrite)
+            made = Rule(
+                name,
+                description,
+                rewrite,
+                frozenset(ops),
+                _codes(fixes),
+                fallback,
+                condition,
+                error_bound,
+                self.name,
+            )
+            self.rules.append(made)
+            return made
+
+        return add
+
+    def model_rule(self, fixes: str | Iterable[str]) -> Callable[[ModelRewrite], ModelRewrite]:
+        def add(rewrite: ModelRewrite) -> ModelRewrite:
+            self.model_rules.append(ModelRule(*describe(rewrite), rewrite, _codes(fixes), self.name))
+            return rewrite
+
+        return add
+
+
+def rule(*ops: str, condition: str = "", error_bound: float = 0.0) -> Callable[[Rewrite], Rule]:
+    """Make a rule of your own, for `legalize(..., extra_rules=[...])`.
+
+    The function gets a Builder and a node of one of these ops that the target objects to. It returns the
+    value that replaces each output, or raises Decline. If it is not exact, state its `condition` or its
+    absolute `error_bound`.
+    """
+    if not ops or not all(isinstance(op, str) for op in ops):
+        raise TypeError('name the ops that the rule is for, as in @legalize.rule("Mish")')
+    return Pass("extra-rules", "").rule(*ops, fixes=ANY, condition=condition, error_bound=error_bound)
+
+
+def _codes(fixes: str | Iterable[str]) -> frozenset[str]:
+    return frozenset([fixes] if isinstance(fixes, str) else fixes)

@@ -1,0 +1,47 @@
+"""The record of what was rewritten, frozen so that it can be verified and shown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from legalize.graph.ir import Node, Value
+from legalize.graph.programs import FrozenNode
+from legalize.rewrite.rules import Rule
+
+
+@dataclass(slots=True, eq=False)
+class Region:
+    """Nodes, and the value among them that stands for each output of the node that they replace."""
+
+    nodes: Sequence[FrozenNode]
+    results: Sequence[Value | None]
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One application of a rule."""
+
+    rule: Rule
+    before: FrozenNode
+    built: Region
+    """What the rule wrote."""
+    nested: Sequence[Step]
+    """The steps that made those nodes legal in turn."""
+    after: Region
+    """What remained in the end."""
+    assumptions: Sequence[str]
+    origin: Node | None
+
+    def walk(self) -> Iterator[Step]:
+        yield self
+        for step in self.nested:
+            yield from step.walk()
+
+    @property
+    def error_bound(self) -> float:
+        return sum(step.rule.error_bound for step in self.walk())
+
+    @property
+    def is_conditional(self) -> bool:
+        return any(step.rule.condition or step.assumptions for step in self.walk())

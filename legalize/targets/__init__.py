@@ -1,0 +1,1 @@
+"""Private: what each backend accepts, as data, and the test of a model against it."""

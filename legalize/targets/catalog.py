@@ -1,0 +1,114 @@
+"""From a name such as `MXNet@1.4.1`, `caffe2`, `opset@11` or `my_npu.toml` to a Target."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from legalize._errors import LegalizeError
+from legalize._schemas import NEWEST_OPSET
+from legalize.targets import files
+from legalize.targets.files import Table
+from legalize.targets.target import Target, combine
+
+TargetName = str | os.PathLike[str]
+
+_DATA = Path(__file__).with_name("data")
+_OPSETS = range(9, NEWEST_OPSET + 1)
+_NEWEST_CONFIRMED_OPSET = 15
+
+
+def find_target(name: TargetName) -> Target:
+    if not isinstance(name, str | os.PathLike):
+        raise LegalizeError(f"a target is a name or the path of a .toml file, not {name!r}")
+    if _is_file(name):
+        return files.build(_user_table(Path(name), ()), Path(name).stem)
+    return _built_in(canonical_name(str(name)))
+
+
+@cache
+def built_in_names() -> list[str]:
+    """Each family's bare name, then its versions. `opset@N` is not listed."""
+    stems = [path.stem for path in _DATA.glob("*.toml") if not path.stem.startswith("_")]
+    names = {*stems, *(stem.partition("@")[0] for stem in stems)}
+    return sorted(
+        names, key=lambda name: (name.partition("@")[0], [int(n) for n in re.findall(r"\d+", name)])
+    )
+
+
+def canonical_name(name: str) -> str:
+    family, at, version = name.strip().lower().partition("@")
+    folded = family + at + ".".join(version.split(".")[:2])
+    if folded in built_in_names() and re.fullmatch(r"[\w.]*", version):
+        return folded
+    if family == "opset":
+        if version.isdecimal() and len(version) < 9 and int(version) in _OPSETS:
+            return f"opset@{int(version)}"
+        raise LegalizeError(f"unknown target '{name}': use opset@N with N from {_OPSETS[0]} to {_OPSETS[-1]}")
+    if versions := _versions(family):
+        raise LegalizeError(
+            f"unknown target '{name}'. {files.nearest(name, versions)} Known: {', '.join(versions)}"
+        )
+    known = [*built_in_names(), *(f"opset@{opset}" for opset in _OPSETS if str(opset) in name), "opset@N"]
+    raise LegalizeError(f"unknown target '{name}'. {files.nearest(name, known)}")
+
+
+def _is_file(name: TargetName) -> bool:
+    return isinstance(name, os.PathLike) or name.lower().endswith(".toml")
+
+
+def _versions(family: str) -> list[str]:
+    return [name for name in built_in_names() if name.startswith(f"{family}@")]
+
+
+@cache
+def _built_in(name: str) -> Target:
+    if versions := _versions(name):
+        return combine(name, [_built_in(version) for version in versions])
+    return files.build(_built_in_table(name), name)
+
+
+@cache
+def _built_in_table(name: str) -> Table:
+    if name.startswith("opset@"):
+        opset = int(name.partition("@")[2])
+        backends = ["onnxruntime@1.10"] if opset <= _NEWEST_CONFIRMED_OPSET else []
+        own = {
+            "opset": opset,
+            "description": f"Any runtime that stops at opset {opset}",
+            "backends": backends,
+        }
+        return files.extend(_built_in_table("_opset"), own)
+    if _versions(name):
+        return files.as_table(_built_in(name))
+    table = files.parse((_DATA / f"{name}.toml").read_bytes(), name)
+    merged = files.extend(_built_in_table(table["extends"]) if "extends" in table else {}, table)
+    for fragment in sorted((_DATA / name).glob("*.toml")):  # FRAGMENTS
+        kept = {key: merged[key] for key in ("description", "backends") if key in merged}  # FRAGMENTS
+        merged = (
+            files.extend(merged, files.parse(b'extends = "x"\n' + fragment.read_bytes(), str(fragment)))
+            | kept
+        )  # FRAGMENTS
+    return merged
+
+
+def _user_table(path: Path, extended_by: tuple[Path, ...]) -> Table:
+    try:
+        if path.resolve() in extended_by:
+            raise LegalizeError(f"{path}: the files extend each other in a cycle")
+        table = files.parse(path.read_bytes(), str(path))
+    except (OSError, ValueError) as error:
+        raise LegalizeError(
+            f"cannot read target file {path}: {getattr(error, 'strerror', None) or error}"
+        ) from error
+    base: Table = {}
+    if "extends" in table and _is_file(table["extends"]):
+        base = _user_table(path.parent / table["extends"], (*extended_by, path.resolve()))
+    elif "extends" in table:
+        try:
+            base = _built_in_table(canonical_name(table["extends"]))
+        except LegalizeError as error:
+            raise LegalizeError(f"{path}: extends: {error}") from None
+    return files.extend(base, table)

@@ -1,0 +1,80 @@
+"""A limit: a named predicate, a reason in a user's words, and a tiny model that runs into it."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from legalize.graph.ir import Model, Node
+from legalize.targets import limits
+
+NodePredicate = Callable[[Node], object]
+ModelPredicate = Callable[[Model], Iterable[Node | str]]
+
+
+@dataclass(frozen=True)
+class NodeLimit:
+    name: str
+    reason: str
+    probe: str
+    applies: NodePredicate
+
+
+@dataclass(frozen=True)
+class ModelLimit:
+    name: str
+    reason: str
+    probe: str
+    offenders: ModelPredicate
+
+
+Limit = NodeLimit | ModelLimit
+_registered: dict[str, Limit] = {}
+
+
+def limit(probe: str) -> Callable[[NodePredicate], NodePredicate]:
+    """Register a predicate that is true of the nodes that a backend gets wrong.
+
+    The function's name is the limit's, and the first paragraph of its docstring is the reason. It sees nodes
+    of any version. If it declines, for want of a rank say, the limit counts as hit. `probe` is a graph in
+    ONNX's text syntax, at opset 9 unless it has a header.
+    """
+
+    def register(predicate: NodePredicate) -> NodePredicate:
+        _register(NodeLimit(*describe(predicate), probe, predicate))
+        return predicate
+
+    return register
+
+
+def model_limit(probe: str) -> Callable[[ModelPredicate], ModelPredicate]:
+    """Like `limit`, for a function that yields the offending nodes or names of a whole model."""
+
+    def register(predicate: ModelPredicate) -> ModelPredicate:
+        _register(ModelLimit(*describe(predicate), probe, predicate))
+        return predicate
+
+    return register
+
+
+@cache
+def all_limits() -> Mapping[str, Limit]:
+    for module in pkgutil.iter_modules(limits.__path__):
+        importlib.import_module(f"{limits.__name__}.{module.name}")
+    return _registered
+
+
+def describe(function: Callable[..., object]) -> tuple[str, str]:
+    """A function's name with dashes, and the first paragraph of its docstring."""
+    name = function.__name__.strip("_").replace("_", "-")
+    summary = (inspect.getdoc(function) or name).partition("\n\n")[0]
+    return name, " ".join(summary.split()).removesuffix(".")
+
+
+def _register(new: Limit) -> None:
+    assert new.name not in _registered, f"two limits are named {new.name}"
+    _registered[new.name] = new

@@ -1,0 +1,1 @@
+"""Private: sample inputs, comparison and verdicts."""

@@ -1,0 +1,64 @@
+"""Running programs for verification: within limits, and with rounding noise on request."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from legalize import _ceilings
+from legalize.executor.interpreter import Interpreter, NotRunnableError
+from legalize.graph.ir import Node, Value
+from legalize.graph.programs import FrozenNode, load_constant
+from legalize.verification.samples import Recipe, size_in
+
+_NOISE_ULPS = 4
+
+
+class BoundedInterpreter(Interpreter[Value]):
+    """Refuses a node whose output is known to be huge, before any memory is asked for."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(load_constant, _ceilings.VERIFIED_ITERATIONS)
+        self.recipe = recipe
+
+    def execute(self, instruction: FrozenNode, values: Mapping[Value, Any]) -> list[Any]:
+        for value in instruction.outputs:
+            if value is not None and value.known_shape and value.known_dtype is not None:
+                count = math.prod(
+                    dim if isinstance(dim, int) else size_in(dim, self.recipe) for dim in value.known_shape
+                )
+                if count * value.known_dtype.itemsize > _ceilings.VERIFIED_TENSOR_BYTES:
+                    raise NotRunnableError(f"'{value.name}' is larger than the limit for verification")
+        return super().execute(instruction, values)
+
+
+class NoisyInterpreter(BoundedInterpreter):
+    """Rounds each float result a little differently, to show how far a model amplifies that."""
+
+    def __init__(
+        self, recipe: Recipe, random: np.random.Generator, bounds: Mapping[Node | None, float]
+    ) -> None:
+        """`bounds` gives the absolute error of the approximate rules, by the node that they replaced."""
+        super().__init__(recipe)
+        self._random, self._bounds = random, bounds
+
+    def execute(self, instruction: FrozenNode, values: Mapping[Value, Any]) -> list[Any]:
+        results = super().execute(instruction, values)
+        if instruction.source not in self._bounds:
+            return results
+        return [jittered(each, self._random, self._bounds[instruction.source]) for each in results]
+
+
+def jittered(array: Any, random: np.random.Generator, absolute: float = 0.0) -> Any:
+    """A float array, moved by a few units in the last place."""
+    if not isinstance(array, np.ndarray) or array.dtype.kind != "f":
+        return array
+    noise = random.uniform(-1, 1, array.shape)
+    with np.errstate(all="ignore"):
+        moved = np.asarray(
+            array + noise * (_NOISE_ULPS * np.finfo(array.dtype).eps * np.abs(array) + absolute), array.dtype
+        )
+    return np.where(np.isfinite(moved), moved, array)

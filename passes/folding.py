@@ -1,0 +1,36 @@
+"""Replacing nodes whose results are known before a run."""
+
+from __future__ import annotations
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.emitter import folds_cheaply
+from legalize.graph.ir import Node, Value
+from legalize.rewrite.rules import ANY, Pass
+
+PASS = Pass("folding", "Compute ahead of time what depends only on constants and fixed shapes")
+ORDER = 10
+
+_CLERICAL = ("opset", "default-attribute", "missing-attribute")
+
+
+@PASS.rule(fixes=ANY)
+def fold_constant(b: Builder, node: Node) -> list[Value | None]:
+    """Store a node's constant result as an initializer, unless that makes the file larger."""
+    require(folds_cheaply(node) and not all(fault.startswith(_CLERICAL) for fault in b.faults))
+    return _stored(b, node)
+
+
+@PASS.rule(fallback=True, fixes=ANY)
+def fold_large_constant(b: Builder, node: Node) -> list[Value | None]:
+    """Store a node's constant result as an initializer, even though that makes the file larger."""
+    require(all(value.is_constant or value.absent for value in node.outputs))
+    return _stored(b, node)
+
+
+def _stored(b: Builder, node: Node) -> list[Value | None]:
+    require(not (node.op == "Identity" and node.output.output_of and node.inputs[0].is_initializer))
+    return [
+        Value.constant(b.model.fresh_name("c"), value.weight) if value.weight else None
+        for value in node.outputs
+    ]

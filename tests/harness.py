@@ -1,0 +1,138 @@
+"""Running models in ONNX Runtime and on the real backends. The tests and the benchmarks share this."""
+
+import atexit
+import functools
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from legalize.backends.environments import environments
+from legalize.backends.session import Session
+from legalize.executor.interpreter import ExecutionError
+from legalize.graph.loading import load
+from legalize.graph.reading import read
+from legalize.verification.samples import Recipe, Sampler
+
+CASES = Path(__file__).with_name("cases")
+MXNET = ("mxnet@1.3", "mxnet@1.4", "mxnet@1.9")
+CAFFE2 = ("caffe2@1.0", "caffe2@1.10")
+OPENCV = ("opencv@4.5", "opencv@4.6", "opencv@4.14")
+FIVE = MXNET + CAFFE2
+
+RTOL = 1e-3
+ATOL_SHARE = 1e-4
+"""The absolute tolerance, as a share of the largest expected value that is not a mask."""
+
+onnxruntime.set_default_logger_severity(4)
+
+
+def parse(text, opset=9):
+    """A model from ONNX's text syntax. The header may be left out. Tensors are stored as raw data."""
+    if not text.lstrip().startswith("<"):
+        ir_version = max(4, next(release[1] for release in onnx.helper.VERSION_TABLE if release[2] >= opset))
+        text = f'<ir_version: {ir_version}, opset_import: ["" : {opset}]> {text}'
+    model = onnx.parser.parse_model(text)
+    constants = [each.t for node in model.graph.node for each in node.attribute if each.HasField("t")]
+    for tensor in [*model.graph.initializer, *constants]:
+        tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
+    return model
+
+
+def with_weights(model, seed=0):
+    """Turn the inputs named `w` or `w_*` into random initializers, and those named `posw*` into positive ones."""
+    random = np.random.default_rng(seed)
+    for declared in list(model.graph.input):
+        if declared.name == "w" or declared.name.startswith(("w_", "posw")):
+            tensor = declared.type.tensor_type
+            array = random.standard_normal([dim.dim_value for dim in tensor.shape.dim])
+            array = np.abs(array) + 0.1 if declared.name.startswith("pos") else array
+            array = np.asarray(array, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+            model.graph.initializer.append(onnx.numpy_helper.from_array(array, declared.name))
+            model.graph.input.remove(declared)
+    return model
+
+
+def live_inputs(model):
+    stored = {tensor.name for tensor in model.graph.initializer}
+    return [declared for declared in model.graph.input if declared.name not in stored]
+
+
+def sample_inputs(model, count=2, seed=0, sizes=None):
+    """Feeds whose symbolic sizes differ from sample to sample. Inputs named `pos*` are positive."""
+    sampler = Sampler(load(read(model)), seed)
+    samples = []
+    for number in range(count):
+        recipe = Recipe(sizes[number]) if sizes else next(sampler.recipes(number))
+        try:
+            feeds = {value.name: array for value, array in sampler.draw(recipe).items()}
+        except ExecutionError as error:
+            raise ValueError(f"no inputs can be drawn: {error}") from error
+        for name, array in feeds.items():
+            if name.startswith("pos") and array.dtype.kind == "f":
+                feeds[name] = np.asarray(np.abs(array) + 0.1, array.dtype)
+        samples.append(feeds)
+    return samples
+
+
+def run_in_onnxruntime(model, samples):
+    """One list of outputs per sample. The optimizer is off, so that the oracle runs the graph as written."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    return [session.run(None, feeds) for feeds in samples]
+
+
+@functools.cache
+def session(backend, driver=None):
+    environment = environments()[backend]
+    started = Session(driver or environment.driver, environment.python)
+    atexit.register(started.close)
+    return started
+
+
+def run_on(backend, model, samples, driver=None, timeout=120):
+    outputs = [declared.name for declared in model.graph.output]
+    return session(backend, driver).run(model.SerializeToString(), samples, outputs, timeout)
+
+
+def backend_fault(backend, model, samples, expected, driver=None, timeout=120):
+    """How the backend fails or is wrong on the model. Empty if it is right."""
+    outcome = run_on(backend, model, samples, driver, timeout)
+    return outcome.failure or difference(expected, outcome.outputs, backend)
+
+
+def difference(expected, actual, backend=None):
+    """How two lists of outputs per sample differ. Without a backend, dtypes and shapes must be exact."""
+    for wanted, found in zip(expected, actual, strict=True):
+        if len(wanted) != len(found):
+            return f"{len(found)} outputs in place of {len(wanted)}"
+        for position, (want, got) in enumerate(zip(wanted, found, strict=True)):
+            if fault := _array_difference(np.asarray(want), np.asarray(got), backend):
+                return f"output {position}: {fault}"
+    return ""
+
+
+def _array_difference(want, got, backend):
+    # MXNet has no rank 0 and computes in float32; OpenCV has nothing below rank 2. These are stated caveats.
+    lowest_rank = 1 if backend in MXNET else 2 if backend in OPENCV else 0
+    if want.ndim < lowest_rank and got.ndim == lowest_rank and got.size == want.size:
+        got = got.reshape(want.shape)
+    if want.shape != got.shape:
+        return f"shape {got.shape} in place of {want.shape}"
+    if want.dtype != got.dtype and not lowest_rank:
+        return f"{got.dtype} in place of {want.dtype}"
+    if "float" not in want.dtype.name:
+        return "" if np.array_equal(want, got) else f"{got.ravel()[:8]} in place of {want.ravel()[:8]}"
+    coarse = 10 if want.dtype.itemsize < 4 else 1
+    want, got = want.astype(np.float64), got.astype(np.float64)
+    scale = np.abs(want[np.abs(want) < 1e4]).max(initial=0)
+    close = np.isclose(got, want, RTOL * coarse, ATOL_SHARE * coarse * scale + 1e-7, equal_nan=True)
+    return (
+        ""
+        if close.all()
+        else f"{got[~close][:4]} in place of {want[~close][:4]} ({(~close).sum()} of {close.size})"
+    )

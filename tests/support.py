@@ -1,0 +1,65 @@
+"""The assertions that most tests are made of."""
+
+import os
+
+import onnx
+import pytest
+
+import legalize
+from legalize.backends.environments import environments
+from legalize.targets.catalog import find_target
+from tests import harness
+
+
+def need_backend(backend):
+    if not environments()[backend].installed:
+        message = f"{backend} is not installed: run `legalize backends install {backend}`"
+        (pytest.fail if os.environ.get("LEGALIZE_REQUIRE_BACKENDS") else pytest.skip)(message)
+
+
+def as_model(source, opset=9):
+    return harness.with_weights(harness.parse(source, opset)) if isinstance(source, str) else source
+
+
+def interface(model):
+    return [(each.name, each.type) for each in (*harness.live_inputs(model), *model.graph.output)]
+
+
+def fired(result):
+    return {rule for each in result.report.passes for rule in each.rules}
+
+
+def assert_legalizes(source, target, *, opset=9, rule=None, samples=None, expected=None, **options):
+    """The whole promise: valid, same interface, right in ONNX Runtime and on each of the target's real
+    backends, and legal from then on. `rule` must be among those that fired. Give `expected` (a list of outputs
+    per sample) only where ONNX Runtime cannot run the original."""
+    model = as_model(source, opset)
+    result = legalize.legalize(model, target, **options)
+    assert rule is None or rule in fired(result), f"{rule} is not among {sorted(fired(result))}"
+    assert not result.report.changed or result.report.verdict == "matched", result.report.caveats
+    onnx.checker.check_model(result.model, full_check=True)
+    assert "input_shapes" in options or interface(result.model) == interface(model)
+    assert legalize.check(result.model, target) == []
+    samples = samples or harness.sample_inputs(result.model if "input_shapes" in options else model)
+    expected = expected or harness.run_in_onnxruntime(model, samples)
+    assert harness.difference(expected, harness.run_in_onnxruntime(result.model, samples)) == ""
+    for backend in find_target(target).backends:
+        need_backend(backend)
+        fault = harness.backend_fault(backend, result.model, samples, expected)
+        assert not fault, f"{backend}: {fault}\n{onnx.printer.to_text(result.model.graph)[:3000]}"
+    return result
+
+
+def assert_refused(source, target, saying, *, opset=9, **options):
+    with pytest.raises(legalize.UnsupportedError) as refusal:
+        legalize.legalize(as_model(source, opset), target, **options)
+    assert saying in str(refusal.value)
+    return refusal.value
+
+
+def assert_executes(source, *, opset=9, samples=None):
+    """The executor gives what ONNX Runtime gives."""
+    model = as_model(source, opset)
+    samples = samples or harness.sample_inputs(model)
+    actual = [legalize.run(model, feeds) for feeds in samples]
+    assert harness.difference(harness.run_in_onnxruntime(model, samples), actual) == ""
