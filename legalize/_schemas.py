@@ -126,7 +126,7 @@ def _digest(op: str, version: int, domain: str) -> Signature:
         version=version,
         inputs=[parameter(formal) for formal in schema.inputs],
         outputs=[parameter(formal) for formal in schema.outputs],
-        attribute_types={name: each.type.value for name, each in attributes},
+        attribute_types={name: int(each.type) for name, each in attributes},  # type: ignore[call-overload]
         defaults={
             name: plain_attribute(each.default_value) for name, each in attributes if each.default_value.type
         },

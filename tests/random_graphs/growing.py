@@ -1,0 +1,231 @@
+"""Growing a valid model node by node. ONNX Runtime runs each proposal, and only what it accepts is kept."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from tests import harness
+
+SYMBOLS = {"batch": (2, 3), "length": (5, 8), "width": (6, 9)}
+"""Each symbolic size, in the two samples."""
+
+_AWKWARD_NAMES = (
+    "{}",
+    "/model/layer.{}/Out:0",
+    "onnx::Add_{}",
+    "t {}",
+    "tensör_{}",
+    "plus{}",
+    "{}_output",
+    "data{}",
+)
+_LARGEST_TENSOR = 20_000
+_LARGEST_VALUE = 1e3
+
+
+class Unfit(Exception):
+    """The proposal does not suit the graph as it is."""
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    arrays: list
+    constant: bool = False
+
+    @property
+    def dtype(self):
+        return self.arrays[0].dtype
+
+    @property
+    def rank(self):
+        return self.arrays[0].ndim
+
+    @property
+    def shape(self):
+        """Numbers, and for a symbolic size the pair of its values."""
+        return [a if a == b else (a, b) for a, b in zip(*(each.shape for each in self.arrays), strict=True)]
+
+    def fixed(self, axis):
+        if not isinstance(self.shape[axis], int):
+            raise Unfit
+        return self.shape[axis]
+
+    def least(self, axis):
+        return min(each.shape[axis] for each in self.arrays)
+
+
+class GrowingGraph:
+    def __init__(self, random, opset):
+        self.random, self.opset = random, opset
+        self.numbers = np.random.default_rng(random.randrange(2**16))
+        self.awkward = random.random() < 0.3
+        self.inputs, self.nodes, self.tensors, self.constants = [], [], [], []
+        self._count = 0
+
+    def name(self):
+        self._count += 1
+        return (self.random.choice(_AWKWARD_NAMES) if self.awkward else "t{}").format(self._count)
+
+    def values(self, shape, dtype, low=None, high=None):
+        dtype = np.dtype(dtype)
+        if dtype.kind == "b":
+            return np.asarray(self.numbers.random(shape) < 0.5)
+        if dtype.kind in "iu":
+            return np.asarray(self.numbers.integers(-6 if low is None else low, high or 7, shape), dtype)
+        return np.asarray(
+            self.numbers.standard_normal(shape) if low is None else self.numbers.uniform(low, high, shape),
+            dtype,
+        )
+
+    def input(self, shape, dtype="float32", low=None, high=None):
+        if any(isinstance(size, tuple) and size not in SYMBOLS.values() for size in shape):
+            raise Unfit
+        shapes = [[size if isinstance(size, int) else size[sample] for size in shape] for sample in (0, 1)]
+        self.inputs.append(Tensor(self.name(), [self.values(each, dtype, low, high) for each in shapes]))
+        self.tensors.append(self.inputs[-1])
+        return self.inputs[-1]
+
+    def constant(self, contents, dtype=None):
+        array = np.asarray(contents, dtype)
+        for known in self.constants:  # exporters share equal constants
+            if (
+                known.dtype == array.dtype
+                and np.array_equal(known.arrays[0], array)
+                and self.random.random() < 0.7
+            ):
+                return known
+        self.constants.append(Tensor(self.name(), [array, array], constant=True))
+        return self.constants[-1]
+
+    def weight(self, shape, dtype="float32", low=None, high=None):
+        shape = tuple(size if isinstance(size, int) else 1 for size in shape)
+        alike = [each for each in self.constants if each.arrays[0].shape == shape and each.dtype == dtype]
+        if alike and low is None and self.random.random() < 0.3:
+            return self.random.choice(alike)
+        return self.constant(self.values(shape, dtype, low, high))
+
+    def pick(self, kinds="f", ranks=range(7)):
+        """A tensor of one of these dtype kinds and ranks, a recent one more likely."""
+        fitting = [each for each in self.tensors if each.dtype.kind in kinds and each.rank in ranks]
+        if not fitting:
+            raise Unfit
+        return fitting[-1] if self.random.random() < 0.6 else self.random.choice(fitting)
+
+    def op(self, op, *inputs, outputs=1, **arguments):
+        """Add a node. Named arguments become attributes or inputs, as the opset has them."""
+        if not onnx.defs.has(op, self.opset) or (schema := onnx.defs.get_schema(op, self.opset)).deprecated:
+            raise Unfit
+        inputs, attributes, names = list(inputs), {}, [formal.name for formal in schema.inputs]
+        for name, content in arguments.items():
+            if content is None:
+                continue
+            if name in schema.attributes and not isinstance(content, Tensor):
+                if self.opset < 11 and name in ("axis", "axes") and np.min(content) < 0:
+                    raise Unfit
+                attributes[name] = content
+            elif name in names:
+                inputs += [None] * (names.index(name) + 1 - len(inputs))
+                is_float = np.asarray(content).dtype.kind == "f"
+                inputs[names.index(name)] = (
+                    content
+                    if isinstance(content, Tensor)
+                    else self.constant(content, "float32" if is_float else "int64")
+                )
+            else:
+                raise Unfit
+        node = helper.make_node(
+            op,
+            [each.name if each else "" for each in inputs],
+            [self.name() for _ in range(outputs)],
+            **attributes,
+        )
+        if self.random.random() < 0.5:
+            node.name = self.random.choice(
+                [f"{op}_{self._count}", f"/block/{op}_{self._count}", node.output[0]]
+            )
+        made = [
+            Tensor(name, list(arrays))
+            for name, *arrays in zip(node.output, *self._try(node, inputs), strict=True)
+        ]
+        if not all(_is_tame(array) for each in made for array in each.arrays):
+            raise Unfit
+        self.nodes.append(node)
+        self.tensors += made
+        return made[0] if outputs == 1 else made
+
+    def _try(self, node, inputs):
+        read = [each for each in dict.fromkeys(inputs) if each]
+        live = [each for each in read if not each.constant]
+        declared = [
+            helper.make_tensor_value_info(each.name, _code(each), [None] * each.rank) for each in live
+        ]
+        stored = [numpy_helper.from_array(each.arrays[0], each.name) for each in read if each.constant]
+        graph = helper.make_graph(
+            [node], "g", declared, [onnx.ValueInfoProto(name=name) for name in node.output], stored
+        )
+        try:
+            return harness.run_in_onnxruntime(self._model(graph), self.samples(live))
+        except Exception as error:
+            raise Unfit from error
+
+    def samples(self, inputs):
+        return [{each.name: each.arrays[sample] for each in inputs} for sample in (0, 1)]
+
+    def ends(self):
+        """The results that nothing reads."""
+        read = {name for node in self.nodes for name in node.input}
+        return [each for each in self.tensors if each.name not in read and each not in self.inputs]
+
+    def finish(self, outputs):
+        """The model that computes these tensors, and its samples."""
+        needed, nodes = {each.name for each in outputs}, []
+        for node in reversed(self.nodes):
+            if needed & set(node.output):
+                nodes.insert(0, node)
+                needed.update(node.input)
+        inputs = [each for each in self.inputs if each.name in needed]
+        symbols = {pair: name for name, pair in SYMBOLS.items()}
+        declared = [
+            helper.make_tensor_value_info(
+                each.name, _code(each), [symbols.get(size, size) for size in each.shape]
+            )
+            for each in inputs
+        ]
+        is_static = all(isinstance(size, int) for each in inputs for size in each.shape)
+        results = [
+            helper.make_tensor_value_info(
+                each.name, _code(each), each.arrays[0].shape if is_static else [None] * each.rank
+            )
+            for each in outputs
+        ]
+        stored = [
+            numpy_helper.from_array(each.arrays[0], each.name)
+            for each in self.constants
+            if each.name in needed
+        ]
+        if self._count % 4 == 0:
+            nodes = [*(helper.make_node("Constant", [], [each.name], value=each) for each in stored), *nodes]
+            stored = []
+        return self._model(helper.make_graph(nodes, "g", declared, results, stored)), self.samples(inputs)
+
+    def _model(self, graph):
+        ir_version = max(4, next(release[1] for release in helper.VERSION_TABLE if release[2] >= self.opset))
+        return helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=ir_version
+        )
+
+
+def _code(tensor):
+    return helper.np_dtype_to_tensor_dtype(tensor.dtype)
+
+
+def _is_tame(array):
+    """Neither empty nor huge, and finite: rounding decides too much beyond that."""
+    return (
+        0 < array.size <= _LARGEST_TENSOR
+        and array.ndim <= 6
+        and (np.abs(array.astype(float)) < _LARGEST_VALUE).all()
+    )
