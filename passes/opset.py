@@ -4,26 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from legalize._schemas import signature
+from onnx import TensorProto
+
+from legalize._errors import InvalidModelError
+from legalize._schemas import Signature, signature
 from legalize.graph.builder import Builder
+from legalize.graph.declarations import shapes_conflict
 from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value
+from legalize.graph.shape_rules import REDUCING_OPS
+from legalize.passes._opset_history import require_same_meaning
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("opset", "Write each node in the target's opset")
 ORDER = 80
-
-_NEW_MEANING_SINCE = {
-    **dict.fromkeys(("Softmax", "LogSoftmax", "Hardmax"), 13),
-    "PRelu": 7,
-    "Scan": 9,
-    "Resize": 11,
-    "RoiAlign": 16,
-    "DFT": 20,
-    "GridSample": 20,
-    "GroupNormalization": 21,
-}
-"""Versions at which the same arguments came to mean something else. The op's own rules cross those."""
 
 
 @PASS.rule(fixes="opset")
@@ -31,35 +25,30 @@ def restate(b: Builder, node: Node) -> list[Value]:
     """Pass the same arguments to the target's version of the op, as attributes or inputs as it wants them."""
     schema = signature(node.op, b.model.opset)
     assert schema is not None
-    change = _NEW_MEANING_SINCE.get(node.op, 0)
-    require((node.version < change) == (schema.version < change))
-    positional, named = _arguments(node)
-    named = {
-        name: default
-        for name, default in node.signature.defaults.items()
-        if schema.defaults.get(name) != default
-    } | named
-    named.pop("consumed_inputs", None)
-    wanted = [
-        not value.absent and (position == 0 or value.uses > 0) for position, value in enumerate(node.outputs)
-    ]
-    if len(wanted) <= schema.schema.max_output:
-        wanted = [not value.absent for value in node.outputs]
-    while len(wanted) > schema.schema.max_output and not wanted[-1]:
-        wanted.pop()
     try:
-        return b.exactly(schema, positional, named, wanted)
+        require_same_meaning(node, schema.version)
+        positional, named = _arguments(node, schema)
+        named |= _respelled(node, schema)
+        results = b.exactly(schema, positional, named, _wanted_outputs(node))
+        for position, (old, new) in enumerate(zip(node.outputs, results, strict=False)):
+            if new.name:
+                require(not shapes_conflict(old, new), "the result would have another shape")
+                allowed = new.known_dtype is None or new.dtype in schema.output(position).dtypes
+                require(allowed and new.known_dtype == old.known_dtype, f"it cannot give {old.known_dtype}")
     except Decline as decline:
         raise Decline(f"opset {b.model.opset} cannot express it: {decline.reason}", decline.sizes) from None
+    except InvalidModelError as error:
+        raise Decline(f"opset {b.model.opset} cannot express it: {error}") from None
+    return results
 
 
-def _arguments(node: Node) -> tuple[list[Value], dict[str, Any]]:
+def _arguments(node: Node, schema: Signature) -> tuple[list[Value], dict[str, Any]]:
     """Inputs go by name where the name moves between attribute and input, and otherwise by position."""
-    schema = signature(node.op, node.model.opset)
-    assert schema is not None
+    defaults = node.signature.defaults
+    named = {name: each for name, each in defaults.items() if schema.defaults.get(name) != each} | node.attrs
     if len(node.inputs) > len(node.signature.inputs):
-        return list(node.inputs), dict(node.attrs)
-    positional, named = [], dict(node.attrs)
+        return list(node.inputs), named
+    positional = []
     for position, value in enumerate(node.inputs):
         name = node.signature.input(position).name
         if position and (name in schema.attribute_types or position >= len(schema.inputs)):
@@ -67,3 +56,37 @@ def _arguments(node: Node) -> tuple[list[Value], dict[str, Any]]:
         else:
             positional.append(value)
     return positional, named
+
+
+def _respelled(node: Node, schema: Signature) -> dict[str, Any]:
+    """Arguments that the other version spells differently. None stands for one that has nothing to say."""
+    changes: dict[str, Any] = dict.fromkeys(("consumed_inputs", "output_sequence"))
+    if node.version < 7 <= schema.version:
+        changes |= dict.fromkeys(("is_test", "broadcast"))
+        if "broadcast" in node.signature.attribute_types:
+            changes["axis"] = None
+    if node.op in (*REDUCING_OPS, "Squeeze") and "axes" in schema.attribute_types:
+        axes = node.ints("axes")
+        changes |= {"noop_with_empty_axes": None} if axes else {"axes": None}
+    match node.op:
+        case "Cast" if node.version == 1:
+            changes["to"] = TensorProto.DataType.Value(node.attrs["to"].upper())
+        case "Concat":
+            changes["axis"] = node.attr("axis", 1)
+        case "GRU" if node.version == 1:  # its default is misspelled
+            changes["direction"] = node.attrs.get("direction")
+        case "Split" if node.version < 18 <= schema.version and node.arg("split") is None:
+            changes["num_outputs"] = len(node.outputs)
+        case "QuantizeLinear" | "DequantizeLinear" if schema.version < 13:
+            changes["axis"] = None
+    return changes
+
+
+def _wanted_outputs(node: Node) -> list[bool]:
+    """Optional outputs come and go between versions, so those that nothing reads are left out."""
+    wanted = [not value.absent for value in node.outputs]
+    if node.op in ("Dropout", "MaxPool"):
+        wanted = wanted[: 1 + any(value.uses for value in node.outputs[1:])]
+    while len(wanted) > 1 and not wanted[-1]:
+        wanted.pop()
+    return wanted

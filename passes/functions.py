@@ -1,0 +1,57 @@
+"""The last resort for an op without a rule: the definition that its schema gives in terms of other ops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import onnx
+
+from legalize._errors import InvalidModelError
+from legalize.graph.builder import Builder
+from legalize.graph.decline import Decline, require
+from legalize.graph.exporting import export_node, type_of
+from legalize.graph.importing import import_function
+from legalize.graph.ir import Node, Value
+from legalize.graph.programs import freeze_node
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("functions", "Replace an op by the definition in its schema")
+ORDER = 94
+
+
+@PASS.rule(fallback=True, fixes=("operator", "opset", "attribute", "dtype"))
+def expand_function_body(b: Builder, node: Node) -> list[Value]:
+    """Write out the nodes that ONNX defines the op by."""
+    require(not node.graphs and (not node.domain or node.domain.startswith("ai.onnx")))
+    call = export_node(freeze_node(node), onnx.NodeProto())
+    declared = node.signature.schema.attributes.items()
+    call.attribute.extend(
+        each.default_value for name, each in declared if each.default_value.type and name not in node.attrs
+    )
+    function, opset = _definition(node, call)
+    parameters = [Value(value.name) for value in node.inputs]
+    try:
+        return b.inline(import_function(b.model, function, call, opset, parameters), node.inputs)
+    except InvalidModelError:  # some definitions cover only part of what their op accepts
+        raise Decline from None
+
+
+def _definition(node: Node, call: onnx.NodeProto) -> tuple[onnx.FunctionProto, int]:
+    """The body in the oldest opset that has one, and that opset."""
+    schema: Any = node.signature.schema
+    if schema.has_context_dependent_function:
+        opset = min(schema.context_dependent_function_opset_versions)
+        types = [type_of(value).SerializeToString() for value in node.inputs]
+        try:
+            body = schema.get_context_dependent_function_with_opset_version(
+                opset, call.SerializeToString(), types
+            )
+        except (ValueError, RuntimeError, onnx.shape_inference.InferenceError):
+            raise Decline from None
+    else:
+        require(schema.has_function)
+        opset = min(schema.function_opset_versions)
+        body = schema.get_function_with_opset_version(opset)
+    function = onnx.FunctionProto.FromString(body)
+    require(function.node)
+    return function, opset
