@@ -1,0 +1,40 @@
+"""The small models that fail on a backend: each is right once legalized."""
+
+import functools
+
+import pytest
+
+from benchmarks import cases, scoring
+from legalize.targets.catalog import find_target
+from tests import harness
+from tests.support import assert_legalizes, need_backend
+
+load_case = functools.cache(cases.load_case)
+
+REPORTED = {
+    "reported/prelu_slope_1c11": "mxnet@1.4",
+    "reported/scalar_initializers": "mxnet@1.3",
+    "reported/pow_scalar_exponent": "caffe2@1.10",
+    "caffe2/conv_auto_pad_same": "caffe2@1.10",
+    "reported/pooling_after_softmax": "mxnet@1.9",
+}
+"""One model for each kind of failure that users reported, and a backend that it fails on."""
+
+
+@pytest.mark.parametrize(("name", "backend"), REPORTED.items())
+def test_reported_failure_is_real_and_is_mended_on_all_five(name, backend):
+    case = load_case(harness.CASES / f"{name}.onnxtxt")
+    need_backend(backend)
+    assert harness.backend_fault(backend, case.model, case.samples, case.expected)
+    for target in ("mxnet", "caffe2", *harness.FIVE):
+        assert_legalizes(case.model, target)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(harness.CASES.glob("[mc]*/*.onnxtxt")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
+def test_case_is_right_on_its_family(path):
+    target = path.parent.name
+    for backend in find_target(target).backends:
+        need_backend(backend)
+    assert {outcome for outcome, _ in scoring.score(load_case(path), target).values()} == {scoring.RIGHT}
