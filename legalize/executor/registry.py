@@ -23,7 +23,7 @@ _registered: dict[str, dict[int, Callable[..., Any]]] = {}
 
 
 def kernel(*ops: str, since: int = 1) -> Callable[[_Function], _Function]:
-    """Register the function for each op, from version `since` until the next registration.
+    """Register the function for each op (`name` or `domain::name`), from version `since` until the next registration.
 
     Inputs arrive by position (None if omitted) and attributes by keyword, so one parameter serves an
     argument that moved from an attribute to an input. A keyword parameter `outputs` receives the node's
@@ -65,9 +65,9 @@ def registered() -> Mapping[str, Mapping[int, Callable[..., Any]]]:
 
 @cache
 def find_kernel(op: str, version: int, domain: str = "") -> Kernel | None:
-    versions = {} if domain else registered().get(op, {})
+    versions = registered().get(f"{domain}::{op}" if domain else op, {})
     since = max((each for each in versions if each <= version), default=None)
-    schema = signature(op, version)
+    schema = signature(op, version, domain)
     if since is None or schema is None:
         return None
     function = versions[since]

@@ -133,11 +133,23 @@ def _infer_control_flow(node: Node) -> None:
         _infer_loop(node, node.attrs["body"])
     elif node.op == "Scan" and not node.domain and node.version >= 9:
         _infer_scan(node, node.attrs["body"])
+    elif node.op == "FlexAttention" and all(value.known_shape for value in node.inputs):
+        _infer_flex_attention(node)
     else:
         for graph in node.graphs:
             _trust_declarations(graph.inputs)
             infer_graph(graph)
         _trust_declarations(node.outputs)
+
+
+def _infer_flex_attention(node: Node) -> None:
+    """Its subgraphs map the matrix of scores to another."""
+    query, key, value = node.inputs
+    for graph in node.graphs:
+        _trust_declarations(graph.inputs)
+        graph.inputs[0].known_shape = (*query.shape[:3], key.shape[2])
+        infer_graph(graph)
+    node.output.known_dtype, node.output.known_shape = query.known_dtype, (*query.shape[:3], value.shape[3])
 
 
 def _infer_loop(node: Node, body: Graph) -> None:
