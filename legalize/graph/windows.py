@@ -26,6 +26,19 @@ class Window:
         return (self.kernel - 1) * self.dilation + 1
 
 
+def spatial_rank(node: Node) -> int:
+    """How many axes the windows slide over, which the kernel tells even if the input's rank is unknown."""
+    return len(node.attr("kernel_shape", ())) or node.inputs[1].rank - 2
+
+
+def is_dilated(node: Node) -> bool:
+    return any(dilation != 1 for dilation in node.attr("dilations", ()))
+
+
+def is_padded(node: Node) -> bool:
+    return any(node.attr("pads", ()))
+
+
 def windows(node: Node) -> list[Window]:
     sizes = node.inputs[0].shape[2:]
     count = len(sizes)

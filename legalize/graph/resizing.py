@@ -1,0 +1,106 @@
+"""What a Resize or Upsample node of any version does to each axis."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from fractions import Fraction
+
+import numpy as np
+
+from legalize.executor.interpolation import Method, Taps, fit
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import Dim, is_static, static
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """An axis that goes from `size` to `length` elements."""
+
+    axis: int
+    size: Dim
+    length: Dim
+    scale: float | None
+    """None if only a run would tell."""
+    roi: tuple[float, float] = (0, 1)
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.scale is not None and is_static([self.size, self.length])
+
+    @property
+    def factor(self) -> Fraction:
+        """The scale, which must be known. A float32 holds it exactly."""
+        require(self.scale is not None)
+        return Fraction(self.scale or 1)
+
+    def taps(self, method: Method) -> Taps:
+        size, length = static([self.size, self.length])
+        require(self.scale is not None, "its scales are only known at run time")
+        return method.taps(size, length, self.scale or 1, self.roi)
+
+
+def method_of(node: Node) -> Method:
+    given = {field.name: node.attr(field.name) for field in fields(Method)}
+    method = Method(**{name: content for name, content in given.items() if content is not None})
+    return replace(method, mode=method.mode.removeprefix("bi"))
+
+
+def wanted_sizes(node: Node) -> Value | None:
+    sizes = node.input("sizes")
+    return None if sizes is None or sizes.known_shape == (0,) else sizes
+
+
+def listed_axes(node: Node) -> list[int]:
+    """The axes that the scales, the sizes and the region refer to."""
+    rank = node.inputs[0].rank
+    return [axis % rank for axis in node.ints("axes", range(rank))]
+
+
+def known_scales(node: Node) -> list[float | None]:
+    """The scales of a node that has them. Exporters often join constant ones with computed ones."""
+    if "height_scale" in node.attrs:
+        return [1, 1, node.attrs["height_scale"], node.attrs["width_scale"]]
+    scales = node.arg("scales")
+    if not isinstance(scales, Value):
+        return list(scales)
+    joined = scales.producer
+    parts = joined.inputs if joined is not None and joined.op == "Concat" else [scales]
+    if not all(part.is_static for part in parts):
+        return [None] * len(listed_axes(node))
+    return [
+        scale
+        for part in parts
+        for scale in (part.array().tolist() if part.is_constant else [None] * part.static_shape[0])
+    ]
+
+
+def stretches(node: Node) -> list[Stretch]:
+    """The axes that change, or that may."""
+    axes = listed_axes(node)
+    sizes = [node.inputs[0].shape[axis] for axis in axes]
+    lengths, policy = (
+        [node.output.shape[axis] for axis in axes],
+        node.attr("keep_aspect_ratio_policy", "stretch"),
+    )
+    scales: list[float | None]
+    if (wanted := wanted_sizes(node)) is None:
+        scales = known_scales(node)
+    elif policy == "stretch":
+        scales = list(map(_ratio, lengths, sizes))
+    else:
+        fitted = fit(static(sizes), static(wanted.dims()), policy)
+        lengths, scales = list(fitted[0]), list(fitted[1])
+    roi = node.input("roi") if method_of(node).crops else None
+    regions = map(tuple, roi.array().reshape(2, -1).T.tolist()) if roi else [(0, 1)] * len(axes)
+    found = [Stretch(*each) for each in zip(axes, sizes, lengths, scales, regions, strict=True)]
+    return sorted(
+        (each for each in found if each.scale != 1 or each.roi != (0, 1)), key=lambda each: each.axis
+    )
+
+
+def _ratio(length: Dim, size: Dim) -> float | None:
+    if isinstance(length, int) and isinstance(size, int):
+        return float(np.float32(length) / np.float32(size or 1))
+    whole = length // size if size != 0 else None
+    return float(whole) if isinstance(whole, int) and whole * size == length else None
