@@ -1,0 +1,53 @@
+"""Limits on activation functions, Clip and Dropout."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize.graph.ir import Node
+from legalize.graph.sizes import padded
+from legalize.targets.limit import limit
+
+
+@limit("g (float[2,3,4,4] x, float[1,3,1,1] w) => (float[2,3,4,4] y) { y = PRelu(x, w) }")
+def prelu_slope_shape(node: Node) -> bool:
+    """the target only takes a list of slopes, and lays it along axis 1 where ONNX has it along the last."""
+    x, slope = node.inputs
+    if slope.shape in ((), (1,)):
+        return False
+    return not (x.rank <= 2 and slope.shape in (x.shape[-1:], (1, x.shape[-1])))
+
+
+@limit("g (float[2,3,3] x, float[3] w) => (float[2,3,3] y) { y = PRelu(x, w) }")
+def prelu_slope_axis(node: Node) -> bool:
+    """the target lays the slopes along axis 1, whatever their shape."""
+    x, slope = node.inputs
+    return x.rank < 2 or any(dim != 1 for axis, dim in enumerate(padded(slope.shape, x.rank)) if axis != 1)
+
+
+@limit("g (float[2,3] x) => (float[2,3] y) <float[1] c = {100}> { large = Add(x, c) y = Softplus(large) }")
+def softplus_overflow(node: Node) -> bool:
+    """the target's Softplus overflows on inputs above 88."""
+    negation = node.inputs[0].producer
+    magnitude = negation.inputs[0].producer if negation and negation.op == "Neg" else None
+    never_positive = magnitude is not None and magnitude.op == "Abs"
+    saturated = 0 < node.output.uses == sum(user.op == "Tanh" for user in node.output.users)
+    return not (never_positive or saturated)
+
+
+@limit("g (float[2,3] x) => (float[2,3] y) { y = Selu<gamma = 0.5>(x) }")
+def selu_small_gamma(node: Node) -> bool:
+    """the target's Selu needs a gamma above 1."""
+    return bool(node.attr("gamma") <= 1)
+
+
+@limit("g (float[2,3] x) => (float[2,3] y) { y = Clip<min = 1e-40, max = 1.0>(x) }")
+def clip_denormal_bound(node: Node) -> bool:
+    """the target cannot read a bound that is this close to zero."""
+    return any(0 < abs(node.attrs.get(name, 0)) < np.finfo(np.float32).tiny for name in ("min", "max"))
+
+
+@limit("g (float[2,3] x) => (float[2,3] y) { y, mask = Dropout(x) }")
+def dropout_mask(node: Node) -> bool:
+    """the target does not compute the mask."""
+    return any(mask.uses for mask in node.outputs[1:])
