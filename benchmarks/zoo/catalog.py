@@ -26,8 +26,40 @@ _TORCHVISION = [
     for model in ("mobilenet_v3_small", "shufflenet_v2", "squeezenet1_1", "lraspp_mobilenet_v3")
     for opset in (10, 11, 12, 13)
 ]
-_MODERN_IMAGE = ["vit", "convnext", "swin", "swin-script", "segformer-script", "yolos", "yolov8", "yolov8-script", "yolov5-script", "ssd", "unet", "unet-script-dynamic", "dcgan-dynamic", "diffusion", "style_transfer-script", "super_resolution-dynamic", "crnn-script"]
-_MODERN_SEQUENCE = ["bert", "bert-dynamic", "gpt2", "gpt2-script-dynamic", "llama-dynamic", "llama-opset23", "t5", "bart-script", "whisper", "wav2vec2-script-dynamic", "lstm", "lstm-script-dynamic", "gru-script-dynamic"]
+_MODERN_IMAGE = [
+    "vit",
+    "convnext",
+    "swin",
+    "swin-script",
+    "segformer-script",
+    "yolos",
+    "yolov8",
+    "yolov8-script",
+    "yolov5-script",
+    "ssd",
+    "unet",
+    "unet-script-dynamic",
+    "dcgan-dynamic",
+    "diffusion",
+    "style_transfer-script",
+    "super_resolution-dynamic",
+    "crnn-script",
+]
+_MODERN_SEQUENCE = [
+    "bert",
+    "bert-dynamic",
+    "gpt2",
+    "gpt2-script-dynamic",
+    "llama-dynamic",
+    "llama-opset23",
+    "t5",
+    "bart-script",
+    "whisper",
+    "wav2vec2-script-dynamic",
+    "lstm",
+    "lstm-script-dynamic",
+    "gru-script-dynamic",
+]
 
 SCRIPTS = {
     **dict.fromkeys(("resnet18", "arcface"), "torch_1_0"),
