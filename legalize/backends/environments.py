@@ -14,6 +14,7 @@ from functools import cache
 from pathlib import Path
 
 from legalize._errors import LegalizeError
+from legalize._progress import announce
 
 
 def cache_folder() -> Path:
@@ -53,6 +54,7 @@ class Environment:
     def install(self) -> None:
         if self.installed:
             return
+        announce(f"installing {self.name}")
         uv = _find_uv()
         shutil.rmtree(self.folder, ignore_errors=True)
         self._run(uv, "venv", "--no-project", "--python", self._interpreter(), self.folder)
@@ -71,7 +73,7 @@ class Environment:
         if done.returncode:
             raise LegalizeError(
                 f"cannot install {self.name}, which needs Python {self.python_version} on Linux x86-64 "
-                f"(on PATH, from pyenv, or downloaded by uv):\n{done.stderr.strip()}"
+                f"(on PATH, from pyenv, or downloaded by uv): {' '.join(done.stderr.split())}"
             )
 
 

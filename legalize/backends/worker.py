@@ -1,12 +1,11 @@
 """Runs models on a real backend, in that backend's own interpreter.
 
-This script stands alone: it must work on Python 3.7 without legalize installed. It imports the backend
+This script stands alone: it must work on Python 3.6 without legalize installed. It imports the backend
 once, then answers one JSON request per line. Each model runs in a forked child, because backends
 segfault and hang on some models.
 """
 
-from __future__ import annotations
-
+import importlib
 import json
 import os
 import signal
@@ -28,10 +27,10 @@ def mxnet() -> Loader:
     import onnx  # noqa: F401  (imported before the fork, to save every child the time)
     from mxnet.contrib.onnx import import_model
 
-    def load(path: str, outputs: list[str]) -> Runner:
+    def load(path: str, outputs: List[str]) -> Runner:
         symbol, weights, statistics = import_model(path)
 
-        def run(feeds: Feeds) -> list[Any]:
+        def run(feeds: Feeds) -> List[Any]:
             data = _mxnet_data(mx, symbol, feeds)
             if len({array.shape[0] for array in data.values()}) != 1:  # Module wants one batch size
                 bound = symbol.bind(mx.cpu(), {**weights, **data}, aux_states=statistics, grad_req="null")
@@ -52,10 +51,10 @@ def gluon() -> Loader:
     import mxnet as mx
     from mxnet.contrib.onnx import import_to_gluon
 
-    def load(path: str, outputs: list[str]) -> Runner:
+    def load(path: str, outputs: List[str]) -> Runner:
         block = import_to_gluon(path, mx.cpu())
 
-        def run(feeds: Feeds) -> list[Any]:
+        def run(feeds: Feeds) -> List[Any]:
             result = block(*[mx.nd.array(np.atleast_1d(array)) for array in feeds.values()])
             return [output.asnumpy() for output in (result if isinstance(result, list) else [result])]
 
@@ -74,7 +73,7 @@ def caffe2() -> Loader:
     import onnx
     from caffe2.python.onnx import backend
 
-    def load(path: str, outputs: list[str]) -> Runner:
+    def load(path: str, outputs: List[str]) -> Runner:
         prepared = backend.prepare(onnx.load(path))
         return lambda feeds: list(prepared.run(feeds))
 
@@ -84,10 +83,10 @@ def caffe2() -> Loader:
 def opencv() -> Loader:
     import cv2
 
-    def load(path: str, outputs: list[str]) -> Runner:
+    def load(path: str, outputs: List[str]) -> Runner:
         net = cv2.dnn.readNetFromONNX(path)
 
-        def run(feeds: Feeds) -> list[Any]:
+        def run(feeds: Feeds) -> List[Any]:
             for name, array in feeds.items():
                 net.setInput(array, name)
             return list(net.forward(outputs))
@@ -100,7 +99,7 @@ def opencv() -> Loader:
 def onnxruntime() -> Loader:
     import onnxruntime
 
-    def load(path: str, outputs: list[str]) -> Runner:
+    def load(path: str, outputs: List[str]) -> Runner:
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         return lambda feeds: list(session.run(outputs, feeds))
 
@@ -110,7 +109,7 @@ def onnxruntime() -> Loader:
 DRIVERS = {driver.__name__: driver for driver in (mxnet, gluon, caffe2, opencv, onnxruntime)}
 
 
-def serve(load: Loader, request: dict[str, Any]) -> None:
+def serve(load: Loader, request: Dict[str, Any]) -> None:
     """Run one model on each set of inputs. Arrays travel as numbered files, since names can be anything."""
     folder = request["folder"]
     started = time.perf_counter()
@@ -126,12 +125,14 @@ def serve(load: Loader, request: dict[str, Any]) -> None:
         seconds.append(time.perf_counter() - started)
         counts.append(len(results))
         for index, result in enumerate(results):
-            np.save(os.path.join(folder, f"out-{sample}-{index}.npy"), result, allow_pickle=False)
+            is_text = isinstance(result, np.ndarray) and result.dtype.kind == "O"
+            path = os.path.join(folder, f"out-{sample}-{index}.npy")
+            np.save(path, result.astype(str) if is_text else result, allow_pickle=False)
     with open(os.path.join(folder, "done.json"), "w") as file:
         json.dump({"seconds": seconds, "counts": counts}, file)
 
 
-def serve_in_child(load: Loader, request: dict[str, Any]) -> int:
+def serve_in_child(load: Loader, request: Dict[str, Any]) -> int:
     """The child's exit status, or minus the signal that ended it."""
     child = os.fork()
     if child == 0:
@@ -153,11 +154,19 @@ def serve_in_child(load: Loader, request: dict[str, Any]) -> int:
     return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
+def version_of(driver: str) -> str:
+    package = {"gluon": "mxnet", "caffe2": "torch", "opencv": "cv2"}.get(driver, driver)
+    try:
+        return str(importlib.import_module(package).__version__)
+    except (ImportError, AttributeError):  # Caffe2 was once built without PyTorch
+        return ""
+
+
 def main() -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # backends print, and that must not reach the channel
     load = DRIVERS[sys.argv[1]]()
-    print("ready", file=replies, flush=True)
+    print("ready", version_of(sys.argv[1]), file=replies, flush=True)
     for line in sys.stdin:
         print(serve_in_child(load, json.loads(line)), file=replies, flush=True)
 

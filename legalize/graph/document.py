@@ -27,6 +27,10 @@ class Document:
     def nbytes(self) -> int:
         return self.skeleton.ByteSize() + sum(weight.stored_bytes for weight in self.weights.values())
 
+    @property
+    def fits_one_file(self) -> bool:
+        return self.nbytes <= PROTO_LIMIT
+
     def chunks(self) -> Iterator[Chunk]:
         """The serialized model, with one weight in memory at a time."""
         return paste_weights(self.skeleton.SerializeToString(), self.weights)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -40,6 +41,11 @@ def read(source: ModelSource) -> Document:
         )
     except (OSError, ValueError) as error:
         raise InvalidModelError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def data_files_of(path: Path) -> Sequence[OpenFile]:
+    """A pipe can be read only once, and has no folder to keep data in."""
+    return read(path).data_files if os.path.isfile(path) else ()
 
 
 def _models_in(folder: Path) -> str:

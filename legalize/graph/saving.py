@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import filecmp
 import hashlib
+import itertools
 import os
-import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import onnx
 
 from legalize._errors import LegalizeError
-from legalize.graph.document import PROTO_LIMIT, Document
-from legalize.graph.weights import Chunk
+from legalize.graph.document import Document
+from legalize.graph.weights import Chunk, OpenFile
 
 _ALIGNMENT = 4096
 _TEXT_FORMATS = {".onnxtxt": "onnxtxt", ".onnxtext": "onnxtxt", ".textproto": "textproto", ".json": "json"}
@@ -26,33 +26,66 @@ def check_writable(path: Path) -> None:
         side.touch()
 
 
-def write_file(path: Path, chunks: Iterable[Chunk]) -> None:
-    """A link at the path is replaced, not followed: it may point to a cache's shared blob."""
+def protect(data_files: Iterable[OpenFile], paths: Iterable[Path]) -> None:
+    for file, path in itertools.product(data_files, paths):
+        if file.is_at(path):
+            raise LegalizeError(f"cannot write {path}: it holds the input's external data")
+
+
+@contextmanager
+def staged(path: Path, chunks: Iterable[Chunk]) -> Iterator[None]:
+    """Write a file now, and give it its name if the block succeeds.
+
+    A link at the path is replaced, not followed: it may point to a cache's shared blob.
+    """
     with _side_file(path) as side:
-        _write(side, chunks)
+        _write(side, chunks, like=path)
+        yield
         os.replace(side, path)
+
+
+def write_file(path: Path, chunks: Iterable[Chunk]) -> None:
+    with staged(path, chunks):
+        pass
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
+    """Write all the files or none. The folder is made if need be."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise LegalizeError(f"cannot write {folder}: {error.strerror}") from error
+    with ExitStack() as pending:
+        for name, content in files.items():
+            pending.enter_context(staged(folder / name, [content]))
+    return [folder / name for name in files]
+
+
+def has_data_file(document: Document, requested: bool) -> bool:
+    return bool(document.weights) and (requested or not document.fits_one_file)
 
 
 def save(document: Document, path: Path, external_data: bool = False) -> Path | None:
     """Write the model. Returns the external data file, if there is one."""
-    if any(file.is_at(path) for file in document.data_files):
-        raise LegalizeError(f"cannot write {path}: it holds the input's external data")
-    if external_data or document.nbytes > PROTO_LIMIT:
+    with _explained(path):
+        protect(document.data_files, [path])
+    if has_data_file(document, external_data):
         return _save_with_external_data(document, path)
-    if text_format := _TEXT_FORMATS.get(path.suffix.lower()):
-        write_file(path, [onnx.serialization.registry.get(text_format).serialize_proto(document.to_proto())])
-    else:
-        write_file(path, document.chunks())
+    is_text = path.suffix.lower() in _TEXT_FORMATS
+    write_file(path, [_serialized(document.to_proto(), path)] if is_text else document.chunks())
     return None
 
 
-def _save_with_external_data(document: Document, path: Path) -> Path | None:
+def _serialized(model: onnx.ModelProto, path: Path) -> bytes:
+    """In the format that `onnx.load` expects of the path."""
+    serializer = onnx.serialization.registry.get(_TEXT_FORMATS.get(path.suffix.lower(), "protobuf"))
+    return bytes(serializer.serialize_proto(model))
+
+
+def _save_with_external_data(document: Document, path: Path) -> Path:
     """Two files cannot be replaced in one step. So the data never takes a name that is in use: until the
     model is renamed into place, the old model and its old data are both untouched."""
     model = document.copy_skeleton()
-    if not document.weights:
-        write_file(path, [model.SerializeToString()])
-        return None
     offsets: dict[int, int] = {}
     digest = hashlib.sha256()
     data_path = path.with_name(f"{path.name}.data")
@@ -70,22 +103,21 @@ def _save_with_external_data(document: Document, path: Path) -> Path | None:
                 yield chunk
 
     with _side_file(path) as side_model, _side_file(data_path) as side_data:
-        _write(side_data, data())
+        _write(side_data, data(), like=path)
         if name_is_taken and not _same_contents(side_data, data_path):
             data_path = path.with_name(f"{path.name}.{digest.hexdigest()[:12]}.data")
         for index, offset in offsets.items():
             _point_to(
                 model.graph.initializer[index], data_path.name, offset, document.weights[index].stored_bytes
             )
-        _write(side_model, [model.SerializeToString()])
+        _write(side_model, [_serialized(model, path)], like=path)
         is_new = not os.path.lexists(data_path)
-        os.replace(side_data, data_path)
         try:
+            os.replace(side_data, data_path)
             os.replace(side_model, path)
-        except OSError:
-            if is_new:
-                data_path.unlink()
-            raise
+        finally:
+            if is_new and side_model.exists():
+                data_path.unlink(missing_ok=True)
     return data_path
 
 
@@ -103,26 +135,42 @@ def _same_contents(a: Path, b: Path) -> bool:
 @contextmanager
 def _side_file(path: Path) -> Iterator[Path]:
     """A fresh name beside the path. Whatever still has that name afterwards is removed."""
-    side = path.parent / f".legalize-{secrets.token_hex(6)}.tmp"
+    side = path.parent / f".legalize-{os.urandom(6).hex()}.tmp"
     try:
-        if path.is_dir():
-            raise LegalizeError(f"cannot write {path}: it is a folder")
-        if path.exists() and not path.is_file():
-            raise LegalizeError(f"cannot write {path}: it is not a regular file")
-        if not path.parent.is_dir():
-            raise LegalizeError(f"cannot write {path}: the folder {path.parent} does not exist")
-        if path.exists() and not os.access(path, os.W_OK):
-            raise LegalizeError(f"cannot write {path}: it is read-only")
-        yield side
-    except (OSError, ValueError) as error:
-        raise LegalizeError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from error
+        with _explained(path):
+            if obstacle := _obstacle(path):
+                raise LegalizeError(f"cannot write {path}: {obstacle}")
+            yield side
     finally:
         with suppress(OSError, ValueError):
             side.unlink()
 
 
-def _write(path: Path, chunks: Iterable[Chunk]) -> None:
-    with path.open("wb") as file:
+def _obstacle(path: Path) -> str:
+    if not path.exists():
+        return "" if path.parent.is_dir() else f"the folder {path.parent} does not exist"
+    if path.is_dir():
+        return "it is a folder"
+    # /dev/stdout is a link that leads to a regular file when the shell redirects it.
+    if not path.is_file() or path.absolute().parent == Path("/dev"):
+        return "it is not a regular file"
+    return "" if path.is_symlink() or os.access(path, os.W_OK) else "it is read-only"
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise LegalizeError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _write(side: Path, chunks: Iterable[Chunk], like: Path) -> None:
+    """A file that replaces a private one is private too."""
+    with side.open("wb") as file:
+        if like.is_file() and not like.is_symlink():
+            with suppress(OSError):  # some file systems have no modes
+                side.chmod(like.stat().st_mode & 0o777)
         file.writelines(chunks)
         file.flush()
         os.fsync(file.fileno())

@@ -16,7 +16,7 @@ from legalize.targets.target import Target, combine
 TargetName = str | os.PathLike[str]
 
 _DATA = Path(__file__).with_name("data")
-_OPSETS = range(9, NEWEST_OPSET + 1)
+OPSETS = range(9, NEWEST_OPSET + 1)
 _NEWEST_CONFIRMED_OPSET = 15
 
 
@@ -44,14 +44,14 @@ def canonical_name(name: str) -> str:
     if folded in built_in_names() and re.fullmatch(r"[\w.]*", version):
         return folded
     if family == "opset":
-        if version.isdecimal() and len(version) < 9 and int(version) in _OPSETS:
+        if version.isdecimal() and len(version) < 9 and int(version) in OPSETS:
             return f"opset@{int(version)}"
-        raise LegalizeError(f"unknown target '{name}': use opset@N with N from {_OPSETS[0]} to {_OPSETS[-1]}")
+        raise LegalizeError(f"unknown target '{name}': use opset@N with N from {OPSETS[0]} to {OPSETS[-1]}")
     if versions := _versions(family):
         raise LegalizeError(
             f"unknown target '{name}'. {files.nearest(name, versions)} Known: {', '.join(versions)}"
         )
-    known = [*built_in_names(), *(f"opset@{opset}" for opset in _OPSETS if str(opset) in name), "opset@N"]
+    known = [*built_in_names(), *(f"opset@{opset}" for opset in OPSETS if str(opset) in name), "opset@N"]
     raise LegalizeError(f"unknown target '{name}'. {files.nearest(name, known)}")
 
 
@@ -111,4 +111,5 @@ def _user_table(path: Path, extended_by: tuple[Path, ...]) -> Table:
             base = _built_in_table(canonical_name(table["extends"]))
         except LegalizeError as error:
             raise LegalizeError(f"{path}: extends: {error}") from None
-    return files.extend(base, table)
+    # The backend that stands for the base also stands for a variant of it.
+    return {"backends": base.get("backends", [])} | files.extend(base, table)

@@ -9,6 +9,7 @@ from typing import Any
 
 from legalize._errors import LegalizeError
 from legalize._schemas import DTYPES_BY_NAME, NEWEST_OPSET, DType, all_ops, ir_version_of, signatures_from
+from legalize.backends.environments import environments
 from legalize.targets.limit import ModelLimit, NodeLimit, all_limits
 from legalize.targets.target import OpSupport, Target
 
@@ -113,6 +114,7 @@ def as_table(target: Target) -> Table:
         **dtypes(target.dtypes),
         "limits": [each.name for each in target.model_limits] + [each.name for each in target.node_limits],
         "caveats": [each.name for each in target.caveats],
+        "backends": list(target.backends),
         "without_ops": sorted(target.excluded_ops) if target.other_ops else [],
         "ops": {op: op_table(support) for op, support in sorted(target.ops.items())},
     }
@@ -167,6 +169,7 @@ def _check(table: Table) -> None:
     _check_names(table, "", ("limits", "without_limits"), all_limits())
     _check_names(table, "", ("caveats",), all_limits().keys() - node_limits)
     _check_names(table, "", ("without_ops",), all_ops())
+    _check_names(table, "", ("backends",), environments())
     _check_names(table, "", ("dtypes",), [*DTYPES_BY_NAME, _ALL])
     for op, entry in table.get("ops", {}).items():
         prefix = f"ops.{op}."

@@ -1,0 +1,140 @@
+"""Finding the first node that a backend gets wrong, in a logarithmic number of runs.
+
+One binary search finds the shortest beginning of the model that goes wrong. A second drops nodes from its
+front, with the executor's results in their place, for as long as it still does.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from legalize._errors import InvalidModelError, Violation
+from legalize.backends.pieces import Cutter, Piece, results_of
+from legalize.backends.trials import Backend, Symptom, can_travel
+from legalize.executor.interpreter import ExecutionError, NotRunnableError
+from legalize.graph.constants import is_random
+from legalize.graph.document import Document
+from legalize.graph.ir import Model, Node, Value
+from legalize.graph.loading import load
+from legalize.graph.programs import freeze
+from legalize.rewrite.refusal import violation
+from legalize.targets.legality import all_faults, header_faults
+from legalize.targets.target import Target
+from legalize.verification.comparison import Tolerance
+from legalize.verification.running import BoundedInterpreter
+from legalize.verification.samples import Recipe
+
+
+@dataclass(frozen=True)
+class Finding:
+    backend: str
+    op: str
+    """Empty if the fault lies in the file, and no node has it."""
+    node: str
+    symptom: Symptom
+    together_with: Sequence[str]
+    """The other nodes without which it does not go wrong."""
+    limits: Sequence[Violation]
+    runs: int
+    piece: Piece
+    """The smallest model that was seen to go wrong."""
+
+
+class Search:
+    def __init__(self, document: Document, backend: Backend, target: Target, tolerance: Tolerance) -> None:
+        """The document has no local functions, so that its nodes are those of the loaded model."""
+        self._document, self._model = document, load(document)
+        self._backend, self._target, self._tolerance = backend, target, tolerance
+
+    def locate(self, symptom: Symptom) -> Finding:
+        """Where the symptom of the whole model comes from."""
+        arrays, last = _trace(self._model, symptom.case.feeds)
+        cutter = Cutter(self._document, self._model, arrays)
+        if not symptom.output and (refusal := self._try(header := cutter.header_alone())):
+            return self._finding(None, header, refusal)
+        reach = cutter.nodes.index(last) + 1 if last in cutter.nodes else len(cutter.nodes)
+        for results in (cutter.all_results, cutter.open_results):
+            if finding := self._bisect(cutter, reach, results):
+                return finding
+        if last is not None:
+            symptom = replace(symptom, detail=f"{symptom.detail} (the executor cannot follow past {last})")
+        return self._finding(None, Piece(self._document, symptom.case, ()), symptom)
+
+    def _bisect(self, cutter: Cutter, reach: int, results: Callable[[int], list[Value]]) -> Finding | None:
+        ends = [end for end in range(1, reach + 1) if results_of(cutter.nodes[end - 1])]
+
+        @cache
+        def beginning(end: int) -> Symptom | None:
+            return self._try(cutter.cut(0, end, results(end)))
+
+        first = bisect_left(ends, True, key=lambda end: beginning(end) is not None)
+        if first == len(ends):
+            return None
+        end = ends[first]
+
+        @cache
+        def from_node(start: int) -> Symptom | None:
+            return self._try(cutter.cut(start, end, results_of(cutter.nodes[end - 1])))
+
+        culprit = cutter.nodes[end - 1]
+        ancestors = set(cutter.cut(0, end, results_of(culprit)).nodes)
+        starts = [start for start in reversed(range(end)) if cutter.nodes[start] in ancestors]
+        # Most nodes go wrong on their own.
+        kept = (
+            0 if from_node(starts[0]) else bisect_left(starts, True, key=lambda s: from_node(s) is not None)
+        )
+        if kept == len(starts):  # it takes a node on another branch, such as one of the same name
+            piece, symptom = cutter.cut(0, end, results(end)), beginning(end)
+        else:
+            piece, symptom = cutter.cut(starts[kept], end, results_of(culprit)), from_node(starts[kept])
+            if not results_of(earliest := piece.nodes[0]):  # its own outputs were never looked at
+                culprit = earliest
+        assert symptom is not None
+        return self._finding(culprit, piece, symptom)
+
+    def _try(self, piece: Piece) -> Symptom | None:
+        outcome = self._backend.trial(piece.document, [piece.case], self._tolerance)
+        return outcome if isinstance(outcome, Symptom) else None
+
+    def _finding(self, node: Node | None, piece: Piece, symptom: Symptom) -> Finding:
+        return Finding(
+            backend=self._backend.name,
+            op=node.op if node else "",
+            node=node.label if node else "",
+            symptom=symptom,
+            together_with=[str(each) for each in piece.nodes if each is not node],
+            limits=self._known_limits(piece),
+            runs=self._backend.runs,
+            piece=piece,
+        )
+
+    def _known_limits(self, piece: Piece) -> list[Violation]:
+        """Those of the piece's nodes, or else those of the file that holds them."""
+        faults = [
+            f for f in all_faults(self._model, self._target) if f.node in piece.nodes and f.code != "opset"
+        ]
+        with suppress(InvalidModelError):
+            model = load(piece.document)
+            faults = faults or [*header_faults(model, self._target), *all_faults(model, self._target)]
+        return list({(each.code, each.reason): violation(each) for each in faults}.values())
+
+
+def _trace(model: Model, feeds: Mapping[str, Any]) -> tuple[dict[str, Any], Node | None]:
+    """The executor's results by name, and the node at which it had to stop, if any."""
+    values = {value: feeds[value.name] for value in model.graph.inputs}
+    interpreter, stuck = BoundedInterpreter(Recipe({})), None
+    for instruction in freeze(model.graph).instructions:
+        try:
+            if not instruction.domain and is_random(instruction.source):
+                raise NotRunnableError("no two runs agree")
+            results = interpreter.execute(instruction, values)
+        except ExecutionError:
+            stuck = instruction.source
+            break
+        values |= {value: result for value, result in zip(instruction.outputs, results, strict=True) if value}
+    return {value.name: array for value, array in values.items() if can_travel(value)}, stuck

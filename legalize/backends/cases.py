@@ -1,0 +1,46 @@
+"""The inputs that a real backend is tried on, and the results that it must give."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from legalize.backends.trials import Case, can_travel
+from legalize.executor.interpreter import NotRunnableError
+from legalize.graph.ir import Model
+from legalize.graph.programs import freeze
+from legalize.verification.comparison import Verdict
+from legalize.verification.given_inputs import Inputs, read_inputs
+from legalize.verification.samples import Sampler
+from legalize.verification.verifier import Verifier
+
+
+def cases_for(
+    model: Model, verifier: Verifier, inputs: Inputs | None, seed: int
+) -> tuple[Sequence[Case], str]:
+    """The cases, and why they have no results to compare with, if that is so.
+
+    The verifier may be that of another model with the same interface.
+    """
+    for value in (*model.graph.inputs, *model.graph.outputs):
+        if not can_travel(value):
+            return [], f"'{value.name}' is not a tensor of a dtype that NumPy has"
+    if not verifier.samples:
+        verifier.check_steps([])
+    comparison = verifier.check_whole(freeze(model.graph))
+    if comparison.verdict is not Verdict.NOT_RUN:
+        outputs = [value.name for value in model.graph.outputs]
+        return [
+            Case(
+                {value.name: array for value, array in each.feeds.items()},
+                dict(zip(outputs, each.outputs, strict=True)),
+            )
+            for each in verifier.samples
+        ], ""
+    sampler = Sampler(model, seed)
+    try:
+        feeds = (
+            read_inputs(inputs, model.graph.inputs)[0] if inputs else sampler.draw(next(sampler.recipes(0)))
+        )
+    except NotRunnableError as error:
+        return [], str(error)
+    return [Case({value.name: array for value, array in feeds.items()}, {})], comparison.detail

@@ -1,0 +1,99 @@
+"""The main job with `--confirm`: the result must also be right on the real backend."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from legalize._errors import UnsupportedError, Violation
+from legalize._job import Job
+from legalize._report import Report
+from legalize.backends.bisection import Search
+from legalize.backends.cases import cases_for
+from legalize.backends.choosing import Interpreter, choose_backends
+from legalize.backends.trials import Backend, Symptom, for_backends, started
+from legalize.executor.interpreter import ExecutionError
+from legalize.graph.document import Document
+from legalize.graph.ir import Model
+from legalize.graph.loading import load
+from legalize.graph.programs import freeze
+from legalize.targets.target import Target
+from legalize.verification.comparison import Tolerance
+from legalize.verification.running import NoisyInterpreter
+from legalize.verification.samples import Recipe
+
+_NOISE_TRIALS = 3
+_NOISE_MARGIN = 4
+
+
+def run_and_confirm(job: Job, backend_python: Interpreter | None) -> tuple[Document, Report]:
+    """Raises UnsupportedError if a backend fails on the result, hangs, or gives other numbers."""
+    with started(choose_backends(job.target, backend_python)) as backends:
+        document, report, verifier = job.run()
+        result = load(document)
+        cases, obstacle = cases_for(result, verifier, job.inputs, job.seed)
+        if not cases:
+            return document, replace(report, caveats=[*report.caveats, f"it was not confirmed: {obstacle}"])
+        tolerance = for_backends(job.tolerance)
+        tolerance = replace(tolerance, atol=tolerance.atol + sum(step.error_bound for step in report._steps))
+        confirmed, doubts, violations = [], [], []
+        for backend in backends:
+            outcome = backend.trial(document, cases, tolerance)
+            if not isinstance(outcome, Symptom):
+                doubt = obstacle or ("" if outcome else outcome.detail)
+            elif _rounding_explains(outcome, result, tolerance, job.seed):
+                doubt = f"the model amplifies rounding errors: {outcome.detail}"
+            else:
+                violations.append(_violation(outcome, document, backend, job.target, tolerance))
+                continue
+            if doubt:
+                doubts.append(f"it runs on {backend.name}, but its results were not confirmed: {doubt}")
+            else:
+                confirmed.append(backend.name)
+    if violations:
+        raise UnsupportedError(_summary(job.target, confirmed), violations)
+    return document, replace(report, confirmed_on=confirmed, caveats=[*report.caveats, *doubts])
+
+
+def _summary(target: Target, confirmed: Sequence[str]) -> str:
+    summary = f"the result for {target.name} is not right on the real backend"
+    return f"{summary}. It is on {', '.join(confirmed)}" if confirmed else summary
+
+
+def _violation(
+    symptom: Symptom, document: Document, backend: Backend, target: Target, tolerance: Tolerance
+) -> Violation:
+    """The result is not written, so the user could not bisect it."""
+    if symptom.timed_out:
+        advice = "If it is only slow, set LEGALIZE_BACKEND_TIMEOUT to more seconds"
+        return Violation(code="backend", reason=f"{backend.name}: {symptom.detail}", advice=advice)
+    finding = Search(document, backend, target, tolerance).locate(symptom)
+    return Violation(
+        code="backend",
+        reason=f"{backend.name}: {finding.symptom.detail}",
+        node=finding.node,
+        op=finding.op,
+        advice="The target allows more than this backend can do. Check that their versions agree; "
+        "if they do, mend your target file, or report the limit",
+    )
+
+
+def _rounding_explains(symptom: Symptom, model: Model, tolerance: Tolerance, seed: int) -> bool:
+    """Whether the executor strays as far from itself when it rounds differently, as before a quantizer."""
+    if not np.isfinite(symptom.error):
+        return False
+    program, random = freeze(model.graph), np.random.default_rng(seed)
+    feeds = {value: symptom.case.feeds[value.name] for value in model.graph.inputs}
+    position = [value.name for value in model.graph.outputs].index(symptom.output)
+    computing = [node for node in model.graph.walk() if not all(value.is_constant for value in node.outputs)]
+    for _ in range(_NOISE_TRIALS):
+        try:
+            noisy = NoisyInterpreter(Recipe({}), random, dict.fromkeys(computing, 0.0)).run(program, feeds)
+        except ExecutionError:
+            continue
+        strayed = tolerance.compare(symptom.case.expected[symptom.output], noisy[position], "").largest_error
+        if np.isfinite(strayed) and symptom.error <= _NOISE_MARGIN * strayed:
+            return True
+    return False

@@ -1,0 +1,155 @@
+"""Running a model on a real backend, and judging what comes back."""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from legalize._errors import LegalizeError
+from legalize._progress import announce
+from legalize.backends.choosing import Choice
+from legalize.backends.session import Session
+from legalize.executor.registry import Array
+from legalize.graph import saving
+from legalize.graph.document import Document
+from legalize.graph.ir import Value
+from legalize.verification.comparison import Comparison, Tolerance, Verdict, over_samples, worst
+
+BACKEND_RTOL = 1e-3
+"""Another library's kernels sum in another order, so this is wider than the tolerance between rewrites."""
+
+_LOWEST_RANK = {"mxnet": 1, "opencv": 2}
+"""These have no smaller rank, and return every dtype as float32."""
+_TIMEOUT_VARIABLE = "LEGALIZE_BACKEND_TIMEOUT"
+_BASE_SECONDS = 60
+_BYTES_PER_SECOND = 2e8
+_VALUES_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Case:
+    """Inputs, and the executor's results, by name. An output that is not among them is not compared."""
+
+    feeds: Mapping[str, Any]
+    expected: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """How a backend went wrong."""
+
+    detail: str
+    case: Case
+    output: str = ""
+    """The one that differs, if the model ran."""
+    error: float = math.inf
+    expected: str = ""
+    actual: str = ""
+    timed_out: bool = False
+
+
+class Backend:
+    def __init__(self, choice: Choice, session: Session) -> None:
+        self.name = choice.name or f"{choice.driver} {session.version}".strip() + f" ({choice.python})"
+        self.runs = 0
+        self._session = session
+        self._lowest_rank = _LOWEST_RANK.get(choice.driver, 0)
+
+    def trial(self, document: Document, cases: Sequence[Case], tolerance: Tolerance) -> Symptom | Comparison:
+        """The first thing that went wrong, or else how much the agreement shows."""
+        self.runs += 1
+        announce(f"running on {self.name}" + (f", run {self.runs}" if self.runs > 1 else ""))
+        names = [each.name for each in document.skeleton.graph.output]
+        with tempfile.TemporaryDirectory(prefix="legalize-") as folder:
+            saving.save(document, path := Path(folder, "model.onnx"))
+            outcome = self._session.run(path, [case.feeds for case in cases], names, _timeout(document))
+        if outcome.failure:
+            return Symptom(outcome.failure, cases[0], timed_out=outcome.timed_out)
+        verdicts: dict[str, list[Comparison]] = {}
+        for case, results in zip(cases, outcome.outputs, strict=True):
+            if len(results) != len(names):
+                return Symptom(f"it gives {len(results)} outputs in place of {len(names)}", case)
+            for name, result in zip(names, results, strict=True):
+                if (expected := case.expected.get(name)) is None:
+                    continue
+                actual = self._as_declared(result, expected)
+                verdict = tolerance.compare(expected, actual, name)
+                if verdict.verdict is Verdict.MISMATCHED:
+                    return Symptom(
+                        verdict.detail, case, name, verdict.largest_error, *_excerpts(expected, actual)
+                    )
+                verdicts.setdefault(name, []).append(verdict)
+        return worst(map(over_samples, verdicts.values()))
+
+    def _as_declared(self, actual: Array, expected: Array) -> Array:
+        """Undo what the backend's way of returning tensors does to them, where that loses nothing."""
+        if expected.ndim < self._lowest_rank == actual.ndim and actual.size == expected.size:
+            actual = actual.reshape(expected.shape)
+        if actual.dtype.kind == "U":
+            return actual.astype(object)
+        if self._lowest_rank and actual.dtype != expected.dtype:
+            with np.errstate(all="ignore"):
+                converted = actual.astype(expected.dtype)
+            if expected.dtype.kind == "f" or np.array_equal(converted, actual):
+                return converted
+        return actual
+
+
+@contextmanager
+def started(choices: Iterable[Choice]) -> Iterator[list[Backend]]:
+    """Start the backends first, so that a broken one is found before any work is done."""
+    with ExitStack() as running:
+        backends = []
+        for choice in choices:
+            announce(f"starting {choice.name or choice.python}")
+            session = Session(choice.driver, choice.python, _chosen_timeout() or _BASE_SECONDS)
+            backends.append(Backend(choice, running.enter_context(session)))
+        yield backends
+
+
+def for_backends(tolerance: Tolerance) -> Tolerance:
+    return replace(tolerance, rtol=max(tolerance.rtol, BACKEND_RTOL))
+
+
+def can_travel(value: Value) -> bool:
+    """Whether an old NumPy can hold it: a tensor, and not of bfloat16 or a narrower type."""
+    dtype = value.known_dtype
+    return value.container is None and (dtype is None or dtype.type.__module__ == "numpy")
+
+
+def _timeout(document: Document) -> int:
+    """MXNet's importer copies every earlier weight again at each node."""
+    copied = document.nbytes * len(document.skeleton.graph.node)
+    return _chosen_timeout() or _BASE_SECONDS + int(copied / _BYTES_PER_SECOND)
+
+
+def _chosen_timeout() -> int:
+    text = os.environ.get(_TIMEOUT_VARIABLE) or "0"
+    if not text.isdecimal() or len(text) > 6:
+        raise LegalizeError(f"{_TIMEOUT_VARIABLE} must be a whole number of seconds, not '{text}'")
+    return int(text)
+
+
+def _excerpts(expected: Array, actual: Array) -> tuple[str, str]:
+    """The type of each, and the values from where they are furthest apart."""
+    start = 0
+    if expected.shape == actual.shape and expected.size > _VALUES_SHOWN and expected.dtype.kind != "O":
+        with np.errstate(all="ignore"):
+            errors = np.where(expected == actual, 0, np.abs(expected.astype(float) - actual.astype(float)))
+        start = min(int(np.where(expected == expected, errors, 0).argmax()), expected.size - _VALUES_SHOWN)
+
+    def excerpt(array: Array) -> str:
+        shown = array.reshape(-1)[start : start + _VALUES_SHOWN].tolist()
+        words = [f"{each:.6g}" if isinstance(each, float) else str(each) for each in shown]
+        words = ["..."] * (start > 0) + words + ["..."] * (start + _VALUES_SHOWN < array.size)
+        return f"{array.dtype}{list(array.shape)}  {' '.join(words)}"
+
+    return excerpt(expected), excerpt(actual)

@@ -1,0 +1,68 @@
+"""What each kind of failure prints, and the exit status that it gives."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from legalize._errors import LegalizeError, UnsupportedError, VerificationError
+from legalize.cli import summaries
+from legalize.cli.terminal import warn
+
+NEGATIVE = 1
+"""Not legal, cannot be legalized, or different."""
+BAD_INPUT = 2
+OUR_BUG = 3
+INTERRUPTED = 130
+
+
+def explain(error: Exception, verbose: bool = False) -> int:
+    match error:
+        case UnsupportedError():
+            warn(
+                f"error: {error.summary}",
+                *summaries.grouped(error.violations, verbose),
+                "",
+                "Nothing was written.",
+            )
+            return NEGATIVE
+        case VerificationError():
+            warn(f"error: verification failed: {error}", *_what_next(error))
+            return OUR_BUG
+        case LegalizeError() | OSError():
+            warn(f"error: {error}")
+            return BAD_INPUT
+        case MemoryError():
+            warn("error: out of memory. Smaller sizes in --input-shape, or --verify off, need less")
+            return BAD_INPUT
+    warn(
+        f"error: internal error in {_place(error)}: {type(error).__name__}: {error}",
+        "This is a bug in legalize. Please report it, with the model if you can.",
+    )
+    return OUR_BUG
+
+
+def _what_next(error: VerificationError) -> list[str]:
+    lines = ["This is a bug in legalize, and nothing was written. Please report it."]
+    if error.reproducer:
+        import tempfile
+
+        from legalize.graph.saving import write_folder
+
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="legalize-reproducer-"))
+            write_folder(folder, error.reproducer)
+            lines.append(f"A reproducer is in {folder}")
+        except (OSError, LegalizeError) as failure:
+            lines.append(f"The reproducer could not be saved: {failure}")
+    if culprit := error.rule or error.pass_name:
+        lines.append(f"To do without it, add --skip {culprit}")
+    return lines
+
+
+def _place(error: Exception) -> str:
+    """The innermost line of ours that the error passed through."""
+    import traceback
+
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if {"legalize", "passes"} & set(Path(frame.filename).parts[-4:])]
+    return next((f"{Path(frame.filename).name}, line {frame.lineno}" for frame in reversed(ours)), "legalize")

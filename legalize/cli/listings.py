@@ -1,0 +1,76 @@
+"""What exists, read from the targets and the passes themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from legalize.cli.terminal import table
+from legalize.targets import files
+from legalize.targets.catalog import OPSETS, built_in_names, find_target
+from legalize.targets.writing import as_toml
+
+
+def targets() -> list[str]:
+    rows = [
+        *((name, find_target(name).description) for name in built_in_names()),
+        ("opset@N", f"Any runtime that stops at opset N, from {OPSETS[0]} to {OPSETS[-1]}"),
+        ("FILE.toml", "Your own: start from `legalize targets NAME --toml`"),
+    ]
+    return table([("target", "description"), *rows])
+
+
+def target(name: str) -> Iterator[str]:
+    found = find_target(name)
+    entries = files.as_table(found)
+    others = "legal" if found.other_ops else "not legal"
+    if entries["without_ops"]:
+        others += f", except {', '.join(entries['without_ops'])}"
+    yield from (f"{found.name}: {found.description}".removesuffix(": "), "")
+    yield from table(
+        [
+            ("opsets", f"{found.min_opset} to {found.opset}"),
+            ("IR version", f"up to {found.ir_version}"),
+            ("dtypes", ", ".join(entries.get("dtypes", ["any"]))),
+            ("external data", "yes" if found.external_data else "no"),
+            ("real backends", ", ".join(found.backends) or "none"),
+            ("unlisted operators", others),
+        ]
+    )
+    general = [*found.model_limits, *found.node_limits]
+    for heading, limits in (("Limits:", general), ("Caveats:", found.caveats)):
+        if limits:
+            yield from ("", heading, *(f"  {each.name}: {each.reason}" for each in limits))
+    if found.ops:
+        yield from ("", "Operators:")
+    for op, entry in entries["ops"].items():
+        facts = [
+            f"{key}: {', '.join(entry[key])}"
+            for key in ("attributes", "required", "dtypes")
+            if entry.get(key)
+        ]
+        yield f"  {op} ({'; '.join(facts)})" if facts else f"  {op}"
+        yield from (f"    {each.name}: {each.reason}" for each in found.ops[op].limits)
+
+
+def target_file(name: str) -> list[str]:
+    return as_toml(find_target(name)).splitlines()
+
+
+def passes() -> Iterator[str]:
+    from legalize.pipeline import PASSES
+
+    for position, each in enumerate(PASSES):
+        if position:
+            yield ""
+        yield f"{each.name}: {each.description}"
+        rows = [
+            *((f"  {rule.name}", rule.description) for rule in each.model_rules),
+            *(
+                (
+                    f"  {rule.name}",
+                    rule.description + ("" if rule.accuracy == "exact" else f"; {rule.accuracy}"),
+                )
+                for rule in each.rules
+            ),
+        ]
+        yield from table(rows)

@@ -1,0 +1,74 @@
+"""The arguments and options that several commands share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from legalize._errors import LegalizeError
+
+
+class Verify(StrEnum):
+    PASSES = "passes"
+    FULL = "full"
+    OFF = "off"
+
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX file.", readable=False)]
+Target = Annotated[
+    str,
+    Option(
+        "--target",
+        "-t",
+        metavar="TARGET",
+        help="Such as caffe2, mxnet@1.4, opset@11 or my_npu.toml. See `legalize targets`.",
+    ),
+]
+InputShapes = Annotated[
+    list[str] | None,
+    Option("--input-shape", metavar="NAME:SIZES", help="Pin an input, as in x:1,3,224,224. Repeatable."),
+]
+Inputs = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="Use real inputs too: an .npz file or a test_data_set folder."),
+]
+Rtol = Annotated[float | None, Option(metavar="X", help="Relative tolerance.")]
+Atol = Annotated[float, Option(metavar="X", help="Absolute tolerance.", show_default=False)]
+Seed = Annotated[int, Option(metavar="N", help="Seed of the sampled inputs.", show_default=False)]
+BackendPython = Annotated[
+    str | None, Option(metavar="PATH", help="Run on the backend that this interpreter has installed.")
+]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="List every rule and node.")]
+
+
+def shapes(flags: Iterable[str] | None) -> dict[str, list[int | str]]:
+    """A name may hold colons, as in `input:0`, so the sizes are what follows the last one."""
+    pinned: dict[str, list[int | str]] = {}
+    for flag in flags or ():
+        name, _, sizes = flag.rpartition(":")
+        words = [word.strip() for word in sizes.strip("[]() ").removesuffix(",").split(",")] if sizes else []
+        if (
+            not name
+            or not all(words)
+            or any(re.fullmatch(r"[-+.\d][-+.x\d]+|<.*>", w) for w in words if not w.isdecimal())
+        ):
+            raise LegalizeError(
+                f"--input-shape {flag}: write NAME:SIZES in whole numbers, as in x:1,3,224,224"
+            )
+        shape: list[int | str] = [int(word) if re.fullmatch(r"\d{1,19}", word) else word for word in words]
+        if pinned.setdefault(name, shape) != shape:
+            raise LegalizeError(f"--input-shape gives two shapes for '{name}'")
+    return pinned
+
+
+def sampling(
+    flags: Iterable[str] | None, inputs: Path | None, rtol: float | None, atol: float, seed: int
+) -> dict[str, Any]:
+    """The keywords that say how to draw inputs and compare outputs."""
+    keywords = {"input_shapes": shapes(flags), "inputs": inputs, "atol": atol, "seed": seed}
+    return keywords if rtol is None else keywords | {"rtol": rtol}

@@ -1,0 +1,1 @@
+"""Private: putting a run's outcome into words, pictures and files."""
