@@ -39,7 +39,11 @@ class UnsupportedError(LegalizeError):
     def __init__(self, summary: str, violations: Iterable[Violation] = ()) -> None:
         self.summary = summary
         self.violations = list(violations)
-        super().__init__("\n  ".join([summary, *map(str, self.violations)]))
+        alike: dict[tuple[str, str, str], list[Violation]] = {}
+        for each in self.violations:
+            alike.setdefault((each.op, each.reason, each.advice), []).append(each)
+        lines = [f"{first}" + f" (and {len(rest)} more like it)" * bool(rest) for first, *rest in alike.values()]
+        super().__init__("\n  ".join([summary, *lines]))
 
 
 class VerificationError(LegalizeError):

@@ -18,7 +18,7 @@ from legalize.rewrite.steps import Step
 from legalize.targets.legality import Fault, all_faults, model_faults, node_faults
 from legalize.targets.target import Target
 
-_MAX_ROUNDS = 40
+_MAX_ROUNDS = 64
 """Each level of nested control flow can take a round."""
 
 
@@ -40,6 +40,8 @@ class PassManager:
         self._planner = Planner(target, [rule for each in passes for rule in each.rules])
         self._last_rule = ("", "")
         self._changes = 0
+        self._legal: set[Node | None] = set()
+        """Nodes seen to be legal in this round. The scan that ends the round does not rely on it."""
         self.steps: list[Step] = []
         """In the order in which they were taken."""
         self.log: dict[str, PassLog] = {}
@@ -56,6 +58,9 @@ class PassManager:
             changes = self._changes
             for current in self._passes:
                 self._run_pass(current, last_resort)
+                if last_resort and changes != self._changes:
+                    break  # that may have opened the way for better rules
+            self._legal.clear()
             faults = all_faults(self._model, self._target)
             if not faults or (last_resort and changes == self._changes):
                 return faults
@@ -86,6 +91,7 @@ class PassManager:
                     self.declines.update(dict.fromkeys((fault.node for fault in before), decline))
                 if list(model_faults(self._model, limits)) != before:
                     self._record(current, rule.name).model_rules[rule.name] += 1
+                    self._legal.clear()
         if current.rules:
             self._sweep(self._model.graph, current, last_resort, {})
         self._after_pass(current, changes != self._changes)
@@ -99,7 +105,8 @@ class PassManager:
                 rules = by_op[node.domain + node.op] = [
                     r for r in self._planner.rules_for(node) if r in current.rules
                 ]
-            for each in self._rewrite(graph, node, current, rules, last_resort) if rules else (node,):
+            is_candidate = rules and node not in self._legal
+            for each in self._rewrite(graph, node, current, rules, last_resort) if is_candidate else (node,):
                 swept.append(each)
                 for subgraph in each.graphs:
                     self._sweep(subgraph, current, last_resort, by_op)
@@ -108,9 +115,11 @@ class PassManager:
     def _rewrite(
         self, graph: Graph, node: Node, current: Pass, rules: Sequence[Rule], last_resort: bool
     ) -> list[Node]:
-        faults = node_faults(node, self._target)
+        if not (faults := node_faults(node, self._target)):
+            self._legal.add(node)
+            return [node]
         chosen = [r for r in rules if (r.is_last_resort if last_resort else r.is_first_choice)(faults)]
-        if not faults or not chosen:
+        if not chosen:
             return [node]
         try:
             plan = self._planner.plan(node, faults, chosen)
@@ -119,6 +128,10 @@ class PassManager:
             return [node]
         self._record(current, plan.step.rule.name).steps.append(plan.step)
         self.steps.append(plan.step)
+        # A limit may look at a node's neighbours, so those that get new ones are judged again.
+        self._legal.update(plan.nodes)
+        self._legal.difference_update(user for value in node.outputs for user in value.users)
+        self._legal.difference_update(value.producer for value in (*node.inputs, *plan.results) if value)
         return splice(graph, node, plan)
 
     def _record(self, current: Pass, rule: str) -> PassLog:
