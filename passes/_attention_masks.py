@@ -1,0 +1,110 @@
+"""Which keys each query of an Attention node sees.
+
+Visibility is held as floats, 1 or 0, so that constraints combine by Mul and turn into a bias by Log. That
+needs neither comparisons nor Where, and never multiplies an infinity by zero.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from legalize._schemas import DType
+from legalize.graph.builder import Builder
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import Dim, is_static
+
+
+@dataclass(frozen=True)
+class Masks:
+    visible: Value | None
+    offsets: Value | None
+    """What a float mask adds to the scores of visible keys. It is finite."""
+    may_hide_all: bool
+    """Whether a query can be left without any key."""
+
+
+def read_masks(b: Builder, node: Node, queries: Dim, keys: Dim, dtype: DType) -> Masks:
+    constraints, offsets = _by_position(b, node, queries, keys, dtype), None
+    may_hide_all = node.input("nonpad_kv_seqlen") is not None or node.attr("left_window_size", -1) >= 0
+    if (mask := node.input("attn_mask")) is not None:
+        allowed, offsets = _split(b, b.reshape(mask, mask.shape or [1]), dtype)
+        allowed = _fit(b, allowed, keys)
+        if not _all_ones(allowed):
+            constraints, may_hide_all = [*constraints, allowed], True
+        offsets = offsets and _fit(b, offsets, keys)
+    return Masks(reduce(b.Mul, constraints) if constraints else None, offsets, may_hide_all)
+
+
+def masked_softmax(b: Builder, scores: Value, masks: Masks) -> Value:
+    """A query without keys gets zeros: it sees every key, so that no NaN arises, and is then blanked."""
+    if masks.visible is not None and masks.may_hide_all:
+        sees_any = b.ReduceMax(masks.visible, axes=[-1], keepdims=1)
+        if not _all_ones(sees_any):
+            visible = b.Add(masks.visible, b.Sub(1.0, sees_any))
+            return b.Mul(b.Softmax(biased(b, scores, Masks(visible, masks.offsets, False)), axis=3), sees_any)
+    return b.Softmax(biased(b, scores, masks), axis=3)
+
+
+def biased(b: Builder, scores: Value, masks: Masks) -> Value:
+    terms = [each for each in (masks.visible and b.Log(masks.visible), masks.offsets) if each]
+    return b.Add(scores, reduce(b.Add, terms)) if terms else scores
+
+
+def _by_position(b: Builder, node: Node, queries: Dim, keys: Dim, dtype: DType) -> list[Value]:
+    past, lengths = node.input("past_key"), node.input("nonpad_kv_seqlen")
+    left = node.attr("left_window_size", -1)
+    right = 0 if node.attr("is_causal") else node.attr("right_window_size", -1)
+    if lengths is None and max(left, right) < 0:
+        return []
+
+    def at_most(x: Value, limit: Value) -> Value:
+        return b.Clip(b.Sub(b.Add(limit, 1.0), x), min=0.0, max=1.0)
+
+    constraints, key = [], b.cast(b.Range(0, keys, 1), dtype)
+    offset = b.size(past.shape[2] if past else 0, dtype)
+    if lengths is not None:
+        lengths = b.unsqueeze(b.cast(lengths, dtype), [1, 2, 3])
+        offset = b.Sub(lengths, b.size(queries, dtype))
+        constraints.append(at_most(key, b.Sub(lengths, 1.0)))
+    if max(left, right) >= 0:
+        query = b.unsqueeze(b.cast(b.Range(0, queries, 1), dtype), [1])
+        query = b.Add(query, offset) if past or lengths else query
+        if right >= 0:
+            constraints.append(at_most(key, b.Add(query, right) if right else query))
+        if left >= 0:
+            constraints.append(at_most(b.Sub(query, left), key))
+    return constraints
+
+
+def _split(b: Builder, mask: Value, dtype: DType) -> tuple[Value, Value | None]:
+    """Where the mask is neither false nor -inf, and what it adds there."""
+    values = b.cast(mask, dtype)
+    if mask.dtype == bool:
+        return values, None
+    if values.is_constant:
+        finite = values.array() > -np.inf
+        offsets = np.where(finite, values.array(), 0)
+        return b.constant(finite, dtype), b.constant(offsets) if offsets.any() else None
+    # Halving makes room: the lowest finite number ends up far above 1, and -inf stays what it is.
+    lifted = b.Add(b.Mul(values, 0.5), 0.75 * float(np.finfo(dtype).max))
+    return b.Clip(lifted, min=0.0, max=1.0), b.Clip(values, min=float(np.finfo(np.float32).min))
+
+
+def _fit(b: Builder, x: Value, keys: Dim) -> Value:
+    """Zeros for the keys beyond the end of a short mask. A mask of one column broadcasts."""
+    width = x.shape[-1]
+    if width in (1, keys):
+        return x
+    zeros = [0] * (2 * x.rank - 1)
+    if is_static([keys - width]):
+        return b.Pad(x, pads=[*zeros, keys - width])
+    # Whether it is short is only known at run time. Keys that it lacks read one added column.
+    column = b.Min(b.Range(0, keys, 1), b.size(width))
+    return b.Gather(b.Pad(x, pads=[*zeros, 1]), column, axis=x.rank - 1)
+
+
+def _all_ones(x: Value) -> bool:
+    return x.is_constant and bool(x.array().all())
