@@ -1,0 +1,48 @@
+"""Writes docs/operators.md from the targets and the rules: `python -m tests.operator_table`."""
+
+from pathlib import Path
+
+from legalize._schemas import NEWEST_OPSET, all_ops, signature
+from legalize.pipeline import PASSES
+from legalize.targets.catalog import built_in_names, find_target
+from legalize.targets.legality import Fault
+
+PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
+
+_INTRODUCTION = """# Operators by target
+
+`python -m tests.operator_table` generates this page from the target files and the rules.
+
+| Entry | Meaning |
+|---|---|
+| yes | The backend runs the op. Its version, attributes and dtypes may still need a rewrite. |
+| limits | The backend runs it within the limits that `legalize targets NAME` lists. Rules mend other uses. |
+| rule | The backend lacks the op, and a rule builds it from others. |
+| body | The backend lacks the op, and the function body in ONNX's schema is tried. |
+| - | Refused, unless the result is a constant. |
+
+A rule can decline a particular node, for example when it needs a fixed size.
+`legalize check` gives the answer for a model.
+"""
+
+
+def entry(op, target):
+    if support := target.ops.get(op):
+        return "limits" if support.limits else "yes"
+    missing = [Fault("operator", "")]
+    rules = [rule for each in PASSES for rule in each.rules if op in rule.ops]
+    if any(rule.is_first_choice(missing) or rule.is_last_resort(missing) for rule in rules):
+        return "rule"
+    schema = signature(op, NEWEST_OPSET).schema
+    return "body" if schema.has_function or schema.has_context_dependent_function else "-"
+
+
+def render():
+    targets = [find_target(name) for name in built_in_names() if "@" in name]
+    rows = [["Operator", *(f"`{target.name}`" for target in targets)], ["---"] * (len(targets) + 1)]
+    rows += [[op, *(entry(op, target) for target in targets)] for op in all_ops()]
+    return "\n".join([_INTRODUCTION, *(f"| {' | '.join(row)} |" for row in rows), ""])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render())

@@ -1,0 +1,96 @@
+"""The structure that docs/architecture.md describes."""
+
+import ast
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from legalize.pipeline import PASSES
+from legalize.targets.limit import all_limits
+
+ROOT = Path(__file__).parents[1]
+SOURCES = sorted(path for folder in ("legalize", "passes") for path in (ROOT / folder).rglob("*.py"))
+
+MAY_IMPORT = {
+    "executor": set(),
+    "graph": {"executor"},
+    "targets": {"executor", "graph"},
+    "rewrite": {"executor", "graph", "targets"},
+    "passes": {"executor", "graph", "targets", "rewrite"},
+    "verification": {"executor", "graph", "rewrite"},
+}
+
+
+def imports(path):
+    for statement in ast.walk(ast.parse(path.read_text())):
+        if isinstance(statement, ast.Import):
+            yield from (alias.name for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            yield from (f"{statement.module}.{alias.name}" for alias in statement.names)
+
+
+def layer_of(path):
+    return next((part for part in path.relative_to(ROOT).parts if part in MAY_IMPORT), None)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_go_one_way(layer):
+    names = {name for path in SOURCES if layer_of(path) == layer for name in imports(path)}
+    packages = {name.split(".")[1] for name in names if name.startswith("legalize.")}
+    assert packages - {"_errors", "_schemas", "_ceilings", layer} <= MAY_IMPORT[layer]
+
+
+def importers(prefix):
+    return {
+        str(path.relative_to(ROOT))
+        for path in SOURCES
+        if any(name.startswith(prefix) for name in imports(path))
+    }
+
+
+def test_who_may_import_what():
+    assert {path for path in importers("legalize.passes") if not path.startswith("passes")} == {
+        "legalize/pipeline.py"
+    }
+    assert importers("onnx_graphsurgeon") == {"legalize/graph/ir.py"}
+    assert importers("onnxruntime") == {"legalize/backends/worker.py"}
+    assert importers("torch") == set()
+
+
+def test_no_rule_names_a_backend():
+    backend = re.compile("mxnet|caffe2|opencv", re.IGNORECASE)
+    assert [
+        path.name
+        for path in SOURCES
+        if layer_of(path) in ("passes", "rewrite") and backend.search(path.read_text())
+    ] == []
+
+
+def test_every_pass_is_in_the_pipeline_and_every_name_is_unique():
+    names = [name for each in PASSES for name in each.names]
+    assert len(PASSES) == sum("\nPASS = " in path.read_text() for path in (ROOT / "passes").glob("*.py"))
+    assert sorted(names) == sorted(set(names))
+
+
+def test_rules_fix_faults_that_exist():
+    general = {"*", "operator", "opset", "dtype", "attribute", "default-attribute", "missing-attribute"}
+    fixed = {
+        code.partition(":")[0]
+        for each in PASSES
+        for rule in (*each.rules, *each.model_rules)
+        for code in rule.fixes
+    }
+    assert fixed - general - set(all_limits()) == set()
+
+
+def test_every_rule_is_named_by_a_test():
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+    assert [name for each in PASSES for name in each.names[1:] if f'"{name}"' not in tests] == []
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.relative_to(ROOT).parts) for path in SOURCES} - {"passes"}
+    assert set(listed) == found | {"legalize.passes"}
