@@ -22,6 +22,8 @@ class Document:
     """That data, by the initializer's index."""
     model_file: OpenFile | None = None
     data_files: Sequence[OpenFile] = ()
+    repairs: Sequence[str] = ()
+    """What reading had to mend."""
 
     @property
     def nbytes(self) -> int:

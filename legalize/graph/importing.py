@@ -39,7 +39,7 @@ class _Scope:
 
 def import_model(document: Document) -> Model:
     """The model's structure. Types and shapes are not inferred yet."""
-    proto, repairs = document.skeleton, list[str]()
+    proto, repairs = document.skeleton, list(document.repairs)
     opsets = model_opsets(proto, repairs)
     model = Model(
         proto, proto.ir_version, opsets[""], {k: v for k, v in opsets.items() if k}, repairs=repairs
@@ -278,7 +278,4 @@ def _names_in(graph: onnx.GraphProto) -> set[str]:
         for attribute in node.attribute:
             if attribute.type == AttributeProto.GRAPH:
                 names |= _names_in(attribute.g)
-    # Protobuf hands over a string that is not UTF-8 as bytes.
-    if not all(isinstance(name, str) for name in names):
-        raise InvalidModelError("the file is damaged: a name in it is not valid UTF-8")
     return names

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,9 +14,10 @@ from google.protobuf.message import DecodeError, EncodeError
 
 from legalize._errors import InvalidModelError
 from legalize.graph.document import Document
+from legalize.graph.encoding import mend_text
 from legalize.graph.external_data import ExternalData, checked_weight
 from legalize.graph.file_kinds import foreign_kind
-from legalize.graph.weights import SMALL_BYTES, OpenFile, Weight
+from legalize.graph.weights import SMALL_BYTES, OpenFile
 from legalize.graph.wire import cut_weights
 
 ModelSource: TypeAlias = onnx.ModelProto | str | os.PathLike[str] | bytes
@@ -26,19 +28,19 @@ _HEAD_BYTES = 4096
 def read(source: ModelSource) -> Document:
     """The source is never changed, and a proto or buffer is not referred to afterwards."""
     if isinstance(source, onnx.ModelProto):
-        return _resolve(*_from_proto(source), None)
+        return _with_external_data(_from_proto(source), None)
     if isinstance(source, bytes | bytearray | memoryview):
-        return _resolve(*_parse(bytes(source), "the data", ""), None)
+        return _with_external_data(_parse(bytes(source), "the data", ""), None)
     if not isinstance(source, str | os.PathLike):
         raise InvalidModelError(f"expected an onnx.ModelProto, a path or bytes, not {type(source).__name__}")
     path = Path(source)
     try:
         if path.is_dir():
             raise InvalidModelError(f"{path} is a folder, not an ONNX file{_models_in(path)}")
+        if path.is_char_device() or path.is_block_device():
+            raise InvalidModelError(f"{path} is a device, not an ONNX file")
         file = OpenFile(path) if path.is_file() else path.read_bytes()  # a pipe cannot be mapped
-        return _resolve(
-            *_parse(file, str(path), path.name), path, file if isinstance(file, OpenFile) else None
-        )
+        return _with_external_data(_parse(file, str(path), path.name), path)
     except (OSError, ValueError) as error:
         raise InvalidModelError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
@@ -53,43 +55,55 @@ def _models_in(folder: Path) -> str:
     return f". Did you mean {found[0]}?" if found else ""
 
 
-def _from_proto(model: onnx.ModelProto) -> tuple[onnx.ModelProto, dict[int, Weight]]:
+def _from_proto(model: onnx.ModelProto) -> Document:
     if not model.HasField("graph"):
         raise InvalidModelError("the model has no graph")
     try:
-        return _parse(model.SerializeToString(), "the model", "")
-    except (EncodeError, ValueError, InvalidModelError):  # above 2 GB it has no serialized form
+        serialized = model.SerializeToString()
+    except (EncodeError, ValueError):  # above 2 GB it has no serialized form
         copy, weights = onnx.ModelProto(), {}
         copy.CopyFrom(model)
         for index, tensor in enumerate(copy.graph.initializer):
             if len(raw := tensor.raw_data) > SMALL_BYTES:
                 weights[index] = checked_weight(tensor, raw, 0, len(raw))
                 tensor.raw_data = b""
-        return copy, weights
+        return Document(copy, weights)
+    return _parse_binary(serialized, "the model")
 
 
-def _parse(source: OpenFile | bytes, label: str, name: str) -> tuple[onnx.ModelProto, dict[int, Weight]]:
-    data = source.view(0, source.size) if isinstance(source, OpenFile) else memoryview(source)
-    head = bytes(data[:_HEAD_BYTES])
+def _parse(source: OpenFile | bytes, label: str, name: str) -> Document:
+    head = bytes(_contents(source)[:_HEAD_BYTES])
     if not head.strip():
         raise InvalidModelError(f"{label} is empty")
     if kind := foreign_kind(head, name):
         raise InvalidModelError(f"{label} is not an ONNX model: {kind}")
     if _is_text(head):
-        return _parse_text(bytes(data), label), {}
+        return Document(_parse_text(bytes(_contents(source)), label))
+    return _parse_binary(source, label)
+
+
+def _parse_binary(source: OpenFile | bytes, label: str) -> Document:
+    data = _contents(source)
     try:
         skeleton, spans = cut_weights(data)
         model = onnx.ModelProto.FromString(skeleton)
     except (ValueError, DecodeError) as error:
-        verdict = "is truncated or damaged" if head.startswith(b"\x08") else "is not an ONNX model"
+        verdict = "is truncated or damaged" if data[0] == 0x08 else "is not an ONNX model"
         raise InvalidModelError(f"{label} {verdict}: {error}") from error
     if not model.HasField("graph"):
         raise InvalidModelError(f"{label} holds no graph: it is truncated, or not an ONNX model")
     tensors = model.graph.initializer
-    return model, {
+    weights = {
         index: checked_weight(tensors[index], source, start, end - start)
         for index, (start, end) in spans.items()
     }
+    return Document(
+        model, weights, source if isinstance(source, OpenFile) else None, (), mend_text(model, skeleton)
+    )
+
+
+def _contents(source: OpenFile | bytes) -> memoryview:
+    return source.view(0, source.size) if isinstance(source, OpenFile) else memoryview(source)
 
 
 def _is_text(head: bytes) -> bool:
@@ -125,9 +139,7 @@ def _parse_text(data: bytes, label: str) -> onnx.ModelProto:
     return model
 
 
-def _resolve(
-    model: onnx.ModelProto, weights: dict[int, Weight], path: Path | None, file: OpenFile | None = None
-) -> Document:
+def _with_external_data(document: Document, path: Path | None) -> Document:
     external = ExternalData(path)
-    weights |= external.detach(model)
-    return Document(model, weights, file, external.files)
+    weights = document.weights | external.detach(document.skeleton)
+    return replace(document, weights=weights, data_files=external.files)
