@@ -1,0 +1,49 @@
+"""Limits of a backend that has no rank 0, and holds a scalar as a vector of one element."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from legalize._schemas import signature
+from legalize.graph.ir import Model, Node
+from legalize.targets.limit import limit, model_limit
+
+_RANK_DEPENDENT = {
+    *("Unsqueeze", "Shape", "Gather", "Flatten", "Transpose"),
+    *("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceL1", "ReduceL2"),
+    *("ReduceSumSquare", "ReduceLogSum", "ReduceLogSumExp"),
+}
+"""Ops that tell a scalar from a vector of one. Broadcasting and reshaping do not."""
+
+
+def is_in_final_form(node: Node) -> bool:
+    """Whether the node is in the model's opset. Until then, some of its inputs may yet become attributes."""
+    schema = signature(node.op, node.model.opset)
+    return schema is not None and schema.version == node.version
+
+
+@limit("g (float[2,3] x) => (float[2,3] y) <float c = {2}> { y = Mul(x, c) }")
+def scalar_initializer(node: Node) -> bool:
+    """the target cannot load an initializer of rank 0."""
+    return any(value.known_shape == () and value.is_constant for value in node.inputs) and is_in_final_form(node)
+
+
+@model_limit("g (float[2,3] x) => (float[2,3] y) <float c = {2}> { y = Relu(x) }")
+def unused_scalar_initializer(model: Model) -> Iterator[str]:
+    """the target cannot load an initializer of rank 0, even an unused one."""
+    unused = (value for value in model.initializers if value in model.unused_initializers)
+    yield from (value.name for value in unused if value.shape == ())
+
+
+@limit("g (float[2,3] x) => (float[1] y) { s = ReduceSum<keepdims = 0>(x) y = Unsqueeze<axes = [0]>(s) }")
+def scalar_operand(node: Node) -> bool:
+    """the target has no rank 0, so a scalar operand would give the result an extra axis."""
+    if node.op not in _RANK_DEPENDENT or not is_in_final_form(node):
+        return False
+    return any(value.known_shape == () for value in node.inputs)
+
+
+@model_limit("g (float[2,3] x) => (float y) { y = ReduceSum<keepdims = 0>(x) }")
+def scalar_output(model: Model) -> Iterator[str]:
+    """the target has no rank 0, so scalar outputs arrive with the shape [1]."""
+    yield from (value.name for value in model.graph.outputs if value.known_shape == ())

@@ -1,0 +1,159 @@
+"""Limits of a backend that ignores declared dtypes and works out its own.
+
+Inputs and initializers are loaded as float32, whatever they are declared as. A few ops make results of a true
+dtype, which is then passed on, and which no op lets meet a float32. An initializer has no dtype at all until it
+meets a typed tensor, and only some ways of loading the model let it take on any but float32.
+
+The limits keep two things true, so that each can be told from a node's surroundings: every computed tensor has
+a dtype, and a constant only ever meets float32.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from legalize.graph.ir import Model, Node, Value
+from legalize.targets.limit import limit, model_limit
+from legalize.targets.limits.scalars import is_in_final_form
+
+SHAPE_SOURCES = frozenset({"Shape", "Size"})
+TRUE_SOURCES = SHAPE_SOURCES | {"Cast", "TopK", "ArgMax", "ArgMin"}
+"""Ops whose results have their declared dtype."""
+
+_COMPARISONS = {"Less", "Greater", "Equal"}
+_TYPING_BOTH_WAYS = {"Add", "Sub", "Mul", "Div", "Concat", "And", "Or", "Xor", *_COMPARISONS}
+_FOR_ANY_DTYPE = {
+    *_TYPING_BOTH_WAYS,
+    *TRUE_SOURCES - {"TopK"},
+    *("Not", "Neg", "Abs", "Min", "Max", "ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax"),
+    *("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Gather"),
+}
+
+
+def matched_inputs(node: Node) -> list[int]:
+    """The positions of the inputs that must have the same dtype as the first."""
+    variable = node.signature.input(0).type_variable if node.inputs else ""
+    return [
+        position
+        for position, value in enumerate(node.inputs)
+        if value.name and node.signature.input(position).type_variable == variable
+    ]
+
+
+def has_true_dtype(value: Value, sources: Collection[str] = TRUE_SOURCES) -> bool:
+    """Whether the backend holds the value as anything but float32. Comparisons keep their operands' dtype."""
+    while value.known_dtype != np.float32 and not value.is_constant:
+        node = value.producer
+        if node is None or node.domain or node.graphs:
+            return False
+        if node.op in sources and (node.op != "TopK" or value is not node.output):
+            return True
+        if node.op in TRUE_SOURCES - {"TopK"}:
+            return False
+        live = [node.inputs[each] for each in matched_inputs(node) if not node.inputs[each].is_constant]
+        if not live:
+            return False
+        value = live[0]
+    return False
+
+
+def _mixes(node: Node, sources: Collection[str]) -> bool:
+    if len(node.inputs) < 2 or node.inputs[0].known_dtype == np.float32 or not is_in_final_form(node):
+        return False
+    return len({has_true_dtype(node.inputs[each], sources) for each in matched_inputs(node)}) > 1
+
+
+@limit("g (float[N,3] x, int64[2] i) => (int64[2] y) { s = Shape(x) y = Add(s, i) }")
+def mixed_with_shape(node: Node) -> bool:
+    """the target holds sizes as int64 and other integers as float32, and cannot combine the two."""
+    return _mixes(node, SHAPE_SOURCES)
+
+
+@limit("""
+    g (float[2,3] x, int64[2] i) => (int64[2] y) { a = ArgMax<axis = 1, keepdims = 0>(x) y = Add(a, i) }
+""")
+def mixed_with_true_dtype(node: Node) -> bool:
+    """the target holds inputs and constants as float32, and cannot combine them with a Cast, size or index."""
+    return _mixes(node, TRUE_SOURCES)
+
+
+@limit("g (float[2,2] x) => (int64[2,2] y) { i = Cast<to = 7>(x) y = MatMul(i, i) }")
+def true_dtype_operand(node: Node) -> bool:
+    """the target only runs this op on float32, and a Cast, size or index has another dtype."""
+    return bool(node.inputs) and node.op not in _FOR_ANY_DTYPE and has_true_dtype(node.inputs[0])
+
+
+@limit("g (int64[2,3] x) => (int64[2,3] y) <int64[1] d = {-7}> { y = Div(x, d) }")
+def integer_division(node: Node) -> bool:
+    """the target holds these integers as float32, so their quotient is not truncated."""
+    if node.op != "Div" or node.output.dtype.kind not in "iu":
+        return False
+    quotient = node.output
+    as_indices = sum(user.op == "Gather" and user.inputs[0] is not quotient for user in quotient.users)
+    if 0 < as_indices == quotient.uses:
+        return False  # Gather truncates them
+    return not any(has_true_dtype(value, TRUE_SOURCES - {"ArgMax", "ArgMin"}) for value in node.inputs)
+
+
+@limit("g (float[3,2] x) => (float[2,2] y) <int64[2] i = {2, 0}> { y = Gather(x, i) }")
+def constant_indices(node: Node) -> bool:
+    """the target cannot tell the dtype of constant indices."""
+    return node.op == "Gather" and node.inputs[1].is_constant
+
+
+@limit("g (int64[2] i, float[4,3] w) => (float[2,3] y) { p = Abs(i) y = Gather(w, p) }")
+def constant_table(node: Node) -> bool:
+    """the target cannot tell the dtype of what is gathered from a constant."""
+    if not _is_lookup(node):
+        return False
+    users = node.output.users
+    return not (0 < len(users) == node.output.uses and all(map(_types_its_operands, users)))
+
+
+def _is_lookup(node: Node | None) -> bool:
+    return node is not None and node.op == "Gather" and node.inputs[0].is_constant
+
+
+def _types_its_operands(node: Node) -> bool:
+    return node.op in _TYPING_BOTH_WAYS and any(
+        not value.is_constant and not _is_lookup(value.producer) for value in node.inputs
+    )
+
+
+@limit("""
+    g (float[2,3,2] w, float[3] s, float[3] c) => (float[2,3,2] y) {
+        y = InstanceNormalization<epsilon = 0.001>(w, s, c)
+    }
+""")
+def constant_data(node: Node) -> bool:
+    """the target cannot tell the dtype of this op's data from its parameters."""
+    if node.op == "MaxRoiPool":
+        return any(value.is_constant for value in node.inputs)
+    return node.op in ("BatchNormalization", "InstanceNormalization", "PRelu") and node.inputs[0].is_constant
+
+
+@limit("g (int64[2] x) => (int64[2] y) <int64[2] c = {16777217, 1}> { y = Add(x, c) }")
+def large_integer_constant(node: Node) -> bool:
+    """the target loads constants as float32, which changes integers above 2^24."""
+    if node.op in ("Less", "Greater", "Min", "Max") or not is_in_final_form(node):
+        return False  # the order among smaller numbers survives
+    constants = [node.inputs[each] for each in matched_inputs(node) if node.inputs[each].is_constant]
+    return any(map(is_changed_by_float32, constants))
+
+
+def is_changed_by_float32(constant: Value) -> bool:
+    if constant.dtype.kind not in "iu" or constant.dtype.itemsize < 4:
+        return False
+    with np.errstate(invalid="ignore"):
+        return bool((constant.array().astype(np.float32).astype(constant.dtype) != constant.array()).any())
+
+
+@model_limit("g (int64[2] x) => (int64[2] y) { y = Neg(x) }")
+def fed_as_float32(model: Model) -> Iterator[str]:
+    """the target takes every input as float32, which loses integers above 2^24 and double precision."""
+    for value in model.graph.inputs:
+        dtype = value.known_dtype
+        if dtype is not None and dtype != np.float32 and dtype.itemsize >= 4:
+            yield value.name

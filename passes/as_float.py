@@ -1,0 +1,206 @@
+"""Any tensor as float32, for a target without Cast.
+
+No other op turns a bool into a number, so a bool is computed again, as zeros and ones, from the numbers that
+were compared. An integer can be an index, so it can also be looked up in a table of floats.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from legalize._schemas import is_float
+from legalize.graph.builder import Builder
+from legalize.graph.decline import Decline, require
+from legalize.graph.ir import Node, Value
+from legalize.graph.ranges import value_range
+from legalize.graph.sizes import Dim
+from legalize.passes.dtypes import EXACT_IN_FLOAT32, UNROUNDED_HALVES
+
+_SAME_ON_FLOATS = {
+    *("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Split", "Concat"),
+    *("Expand", "Tile", "Pad", "Trilu", "Gather", "GatherElements", "GatherND", "ScatterND", "ScatterElements"),
+    *("Where", "Add", "Sub", "Mul", "Neg", "Abs", "Sign", "Min", "Max", "Clip", "CumSum", "Range", "MatMul"),
+    *("ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax"),
+}
+_LARGEST = float(np.finfo(np.float32).max)
+_DEEPEST_TRACE = 100
+_DIGIT = 2**12
+_LONGEST_TABLE = 2**16
+
+
+def as_float(b: Builder, x: Value) -> Value:
+    return _Tracer(b).trace(x)
+
+
+def truncated(b: Builder, x: Value) -> Value:
+    """Rounded toward zero."""
+    if value_range(x)[0] >= 0:
+        return b.Floor(x)
+    return b.Add(b.Floor(b.Relu(x)), b.Ceil(b.Clip(x, min=-math.inf, max=0.0)))
+
+
+class _Tracer:
+    def __init__(self, b: Builder) -> None:
+        self._b = b
+        self._traced: dict[Value, Value] = {}
+        self._depth = 0
+
+    def trace(self, x: Value) -> Value:
+        if x.dtype == np.float32 or x.is_constant:
+            return self._b.cast(x, np.float32)
+        if x not in self._traced:
+            require(self._depth < _DEEPEST_TRACE, f"'{x.name}' is too far from the numbers that it is made from")
+            self._depth += 1
+            try:
+                self._traced[x] = self._convert(x)
+            finally:
+                self._depth -= 1
+        return self._traced[x]
+
+    def _convert(self, x: Value) -> Value:
+        node = x.producer
+        is_index = x.dtype in (np.int32, np.int64)
+        if is_index and x.sizes is not None and x.sizes.size == 1 and (count := self._count(x.dims()[0])):
+            return self._b.reshape(count, x.shape)
+        if node is not None and not node.domain:
+            try:
+                return self._recompute(node, x)
+            except Decline:
+                if not is_index:
+                    raise
+        require(is_index, f"without Cast, nothing turns the {x.dtype} input '{x.name}' into float32")
+        return self._look_up(x)
+
+    def _recompute(self, node: Node, x: Value) -> Value:
+        b = self._b
+        if node.op in ("Cast", "CastLike"):
+            return self._cast(node.inputs[0], x)
+        if node.op == "Shape":
+            return b.concat([self._count(dim) or _decline(x) for dim in x.dims()], 0)
+        if node.op == "Div" and x.dtype.kind == "i":
+            return truncated(b, b.Div(*map(self.trace, node.inputs)))
+        if node.op in _SAME_ON_FLOATS or is_float(x.dtype):
+            require(x.dtype.kind == "b" or x.dtype.itemsize >= 4 or is_float(x.dtype), _no_form(x))
+            return self._repeat(node, x)
+        return self._logic(node) if x.dtype.kind == "b" else _decline(x)
+
+    def _repeat(self, node: Node, x: Value) -> Value:
+        if x.dtype.kind != "b":
+            self._b.assume(EXACT_IN_FLOAT32)
+        require(not node.graphs, _no_form(x))
+        position = node.outputs.index(x)
+        variable = node.signature.output(position).type_variable
+        operands = [
+            self.trace(value) if value.name and node.signature.input(at).type_variable == variable else value
+            for at, value in enumerate(node.inputs)
+        ]
+        result = self._b.like(node, *operands)[position]
+        return result if result.dtype == np.float32 else _decline(x)
+
+    def _cast(self, source: Value, x: Value) -> Value:
+        b, number = self._b, self.trace(source)
+        if source.dtype.kind == "b":
+            return number
+        if x.dtype.kind == "b":
+            return self._step(b.Abs(number), is_whole=not is_float(source.dtype))
+        if is_float(x.dtype):
+            require(x.dtype.itemsize > 1, _no_form(x))
+            if x.dtype.itemsize < 4:
+                b.assume(UNROUNDED_HALVES)
+            return number
+        if x.dtype.itemsize < 4:
+            low, high = value_range(source)
+            require(x.dtype.kind in "iu", _no_form(x))
+            held = np.iinfo(x.dtype)
+            require(is_float(source.dtype) or (held.min <= low and high <= held.max), _no_form(x))
+        return truncated(b, number) if is_float(source.dtype) else number
+
+    def _logic(self, node: Node) -> Value:
+        b, operands = self._b, [self.trace(value) for value in node.inputs]
+        p, q = operands[0], operands[-1]
+        is_whole = not is_float(node.inputs[0].dtype)
+        match node.op:
+            case "Not":
+                return b.Sub(1.0, p)
+            case "And":
+                return b.Mul(p, q)
+            case "Or":
+                return b.Clip(b.Add(p, q), min=0.0, max=1.0)
+            case "Xor":
+                return b.Abs(b.Sub(p, q))
+            case "Greater" | "Less":
+                return self._exceeds(*((p, q) if node.op == "Greater" else (q, p)), is_whole)
+            case "LessOrEqual" | "GreaterOrEqual":
+                return b.Sub(1.0, self._exceeds(*((p, q) if node.op == "LessOrEqual" else (q, p)), is_whole))
+            case "Equal" if is_whole:
+                return b.Sub(1.0, self._step(b.Abs(b.Sub(p, q)), is_whole))
+            case "Equal":
+                return b.Sub(1.0, b.Add(self._exceeds(p, q, is_whole), self._exceeds(q, p, is_whole)))
+            case "IsInf":
+                above = b.Mul(self._step(b.Sub(p, _LARGEST), False), float(node.attr("detect_positive")))
+                return b.Add(above, b.Mul(self._step(b.Sub(-_LARGEST, p), False), float(node.attr("detect_negative"))))
+            case "IsNaN":
+                return self._step(b.Clip(p, min=0.0, max=0.0), False)
+        return _decline(node.output)
+
+    def _exceeds(self, p: Value, q: Value, is_whole: bool) -> Value:
+        """One where p > q. The difference of equal infinities is NaN, so infinite constants are set apart."""
+        b = self._b
+        for constant, other, sign in ((q, p, 1.0), (p, q, -1.0)):
+            if constant.is_constant and constant.array().size == 1 and np.isinf(constant.array()).all():
+                beyond = self._step(b.Sub(b.constant(np.full(constant.static_shape, -_LARGEST, np.float32)), b.Mul(other, sign)), False)
+                return b.Mul(b.Sub(1.0, beyond), float(sign * constant.array().item() < 0))
+        if not is_whole and not any(each.is_constant and np.isfinite(each.array()).all() for each in (p, q)):
+            b.assume("no infinity is compared with itself")
+        return self._step(b.Sub(p, q), is_whole)
+
+    def _step(self, x: Value, is_whole: bool) -> Value:
+        """One where x > 0."""
+        clipped = self._b.Clip(x, min=0.0, max=1.0)
+        if is_whole:
+            return clipped
+        self._b.assume("the compared values are not NaN")
+        return self._b.Ceil(clipped)
+
+    def _count(self, dim: Dim) -> Value | None:
+        """A size, as the sum of that many ones. ArgMax makes them from any numbers, NaN included."""
+        b = self._b
+        if isinstance(dim, int):
+            return b.constant([dim], np.float32)
+        for value in b.values_at_hand():
+            if dim in (value.known_shape or ()) and value.dtype in (np.float32, np.int32, np.int64):
+                others = [axis for axis in range(value.rank) if axis != value.shape.index(dim)]
+                line = b.ReduceMax(value, axes=others, keepdims=0) if others else value
+                zeros = b.ArgMax(b.unsqueeze(line, [1]), axis=1, keepdims=0)
+                return b.ReduceSum(b.Gather(b.constant([1.0]), zeros), axes=[0], keepdims=1)
+        return None
+
+    def _look_up(self, x: Value) -> Value:
+        b, (low, high) = self._b, value_range(x)
+        if low == 0 and high >= _LONGEST_TABLE and x.producer and x.producer.op in ("ArgMax", "ArgMin"):
+            if math.isinf(high):
+                b.assume("the searched axis has at most 65,536 elements")
+                high = _LONGEST_TABLE - 1
+            return b.Gather(np.arange(int(high) + 1, dtype=np.float32), x)
+        if low >= 0 and high < _LONGEST_TABLE:
+            return b.Gather(np.arange(int(high) + 1, dtype=np.float32), x)
+        b.assume("integers stay below 2^23")
+        digits, offset = np.arange(_DIGIT), _DIGIT**2 // 2
+        # Abs changes nothing. It shows that no index is negative.
+        shifted = b.Abs(b.Add(x, offset))
+        upper = b.Div(shifted, _DIGIT)
+        lower = b.Abs(b.Sub(shifted, b.Gather((digits * _DIGIT).astype(x.dtype), upper)))
+        return b.Add(
+            b.Gather((digits * _DIGIT - offset).astype(np.float32), upper),
+            b.Gather(digits.astype(np.float32), lower),
+        )
+
+
+def _no_form(x: Value) -> str:
+    return f"without Cast, nothing turns the {x.dtype} result of {x.producer} into float32"
+
+
+def _decline(x: Value) -> Value:
+    raise Decline(_no_form(x))

@@ -1,0 +1,64 @@
+"""Casts to bool and to floats, where the target lacks them. Those to integers come later, if still needed."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize._schemas import is_float
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.passes.as_float import as_float
+from legalize.passes.dtypes import widened
+from legalize.rewrite.rules import ANY, Pass
+
+PASS = Pass("casts", "Convert to bools and floats in ways that the target has")
+ORDER = 40
+
+NO_CAST = ("operator", "any-cast")
+
+
+@PASS.rule("CastLike")
+def cast_like(b: Builder, node: Node) -> Value:
+    """Name the dtype of the second input."""
+    return b.Cast(node.inputs[0], to=node.output.dtype, **node.attrs)
+
+
+@PASS.rule("Cast", fixes=(*NO_CAST, "cast-to-bool", "cast-to-rare-integer", "half-precision", "dtype"))
+def drop_idle_cast(b: Builder, node: Node) -> Value:
+    """Leave out a Cast to the dtype that its input has."""
+    require(node.inputs[0].dtype == node.output.dtype)
+    return node.inputs[0]
+
+
+@PASS.rule("Cast", fixes=ANY)
+def drop_float8_attributes(b: Builder, node: Node) -> Value:
+    """Leave out the attributes that only concern 8-bit floats."""
+    require(node.attrs.keys() & {"saturate", "round_mode"} and "float8" not in node.output.dtype.name)
+    return b.Cast(node.inputs[0], to=node.output.dtype)
+
+
+@PASS.rule("Cast", fixes=(*NO_CAST, "cast-to-bool"))
+def compare_with_zero(b: Builder, node: Node) -> Value:
+    """A number is true where it is not zero."""
+    x = node.inputs[0]
+    require(node.output.dtype.kind == "b" and x.dtype.kind != "O")
+    if not is_float(x.dtype):
+        return b.Not(b.Equal(x, 0)) if x.dtype in (np.int32, np.int64) else b.Or(b.Greater(x, 0), b.Less(x, 0))
+    # Not Greater, which is false for NaN.
+    return b.Not(b.Less(b.Abs(x), np.finfo(np.float32 if x.dtype == np.float64 else x.dtype).tiny.astype(x.dtype)))
+
+
+@PASS.rule("Cast", fixes=(*NO_CAST, "half-precision", "dtype"))
+def skip_half_precision(b: Builder, node: Node) -> Value:
+    """Cast what a 16-bit float was made from."""
+    x = node.inputs[0]
+    require(x.dtype.name in ("float16", "bfloat16") and x.producer is not None and x.producer.op == "Cast")
+    return widened(b, x, node.output.dtype)
+
+
+@PASS.rule("Cast", fixes=NO_CAST)
+def recompute_as_float(b: Builder, node: Node) -> Value:
+    """Compute bools again as zeros and ones, and look integers up in tables of floats."""
+    require(node.output.dtype == np.float32)
+    return as_float(b, node.inputs[0])

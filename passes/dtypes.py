@@ -1,0 +1,100 @@
+"""Running any op in a dtype that the target has for it, between Casts."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from legalize._schemas import is_float, signature
+from legalize.graph.builder import Builder
+from legalize.graph.decline import Decline, require
+from legalize.graph.ir import Node, Value
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("dtypes", "Compute in a dtype that the target has")
+ORDER = 60
+
+EXACT_IN_FLOAT32 = "integers stay below 2^24, and doubles need no more than float32's range and precision"
+UNROUNDED_HALVES = "the model does not rely on float16's rounding or overflow, since it now computes in float32"
+
+_FAULTS = ("dtype", "opset")
+_ABOUT_DTYPES = {
+    *("Cast", "CastLike", "BitCast", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"),
+    *("BitShift", "EyeLike", "Bernoulli", "RandomUniformLike", "RandomNormalLike"),
+}
+"""Ops whose meaning changes with the dtype of an operand."""
+
+
+@PASS.rule(fixes=_FAULTS)
+def narrow_floats_through_float32(b: Builder, node: Node) -> list[Value]:
+    """Compute on bools, float16 and other narrow floats as float32."""
+    dtype = _missing_dtype(b, node)
+    require(dtype.kind == "b" or (is_float(dtype) and dtype.itemsize < 4))
+    return compute_in(b, node, np.float32)
+
+
+@PASS.rule(fixes=_FAULTS)
+def narrow_integers_through_int32(b: Builder, node: Node) -> list[Value]:
+    """Compute on bools and narrow integers as int32."""
+    dtype = _missing_dtype(b, node)
+    require(not is_float(dtype) and dtype.itemsize < 4)
+    return compute_in(b, node, np.int32)
+
+
+@PASS.rule(fixes=_FAULTS)
+def integers_through_int64(b: Builder, node: Node) -> list[Value]:
+    """Compute on unsigned integers as int64."""
+    dtype = _missing_dtype(b, node)
+    require(dtype in (np.uint32, np.uint64))
+    if dtype == np.uint64:
+        b.assume("uint64 values stay below 2^63")
+    return compute_in(b, node, np.int64)
+
+
+@PASS.rule(fixes=_FAULTS, fallback=True, condition=EXACT_IN_FLOAT32)
+def through_float32(b: Builder, node: Node) -> list[Value]:
+    """Compute on integers and doubles as float32."""
+    _missing_dtype(b, node)
+    return compute_in(b, node, np.float32)
+
+
+def _missing_dtype(b: Builder, node: Node) -> np.dtype[Any]:
+    """The dtype that the node computes in, if the target or its opset lacks it for this op."""
+    dtype, schema = node.data_type, signature(node.op, b.model.opset)
+    if dtype is None or dtype.kind in "Oc" or not node.inputs:
+        raise Decline()
+    if "dtype" not in b.faults:
+        position = [value.known_dtype for value in node.inputs].index(dtype) if _has(node, dtype) else 0
+        require(schema is not None and dtype not in schema.input(position).dtypes)
+    return dtype
+
+
+def _has(node: Node, dtype: np.dtype[Any]) -> bool:
+    return any(value.known_dtype == dtype for value in node.inputs)
+
+
+def compute_in(b: Builder, node: Node, dtype: Any) -> list[Value]:
+    """The same op on operands of another dtype, with its results cast back."""
+    own = node.data_type
+    require(own is not None and own != dtype and _has(node, own) and node.op not in _ABOUT_DTYPES)
+    require(not node.graphs and all(value.container is None for value in node.operands))
+    require(not (node.op == "Mod" and is_float(np.dtype(dtype)) and not is_float(own) and not node.attr("fmod")))
+    main = node.signature.input({"Where": 1, "OneHot": 2}.get(node.op, 0)).type_variable
+    operands = [
+        widened(b, value, dtype)
+        if value.known_dtype == own and (is_float(own) or node.signature.input(at).type_variable == main)
+        else value
+        for at, value in enumerate(node.inputs)
+    ]
+    results = b.like(node, *operands)
+    return [b.cast(new, old.dtype) if old.name else new for new, old in zip(results, node.outputs, strict=False)]
+
+
+def widened(b: Builder, x: Value, dtype: Any) -> Value:
+    """A Cast, unless it would only undo the rounding of float32 to a 16-bit float."""
+    cast = x.producer
+    if cast is not None and cast.op == "Cast" and x.dtype.name in ("float16", "bfloat16") and not x.is_constant:
+        b.assume(UNROUNDED_HALVES)
+        return b.cast(cast.inputs[0], dtype)
+    return b.cast(x, dtype)

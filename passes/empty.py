@@ -1,0 +1,41 @@
+"""Tensors without elements. Their contents are known, so they are constants."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.rewrite.rules import ANY, Pass
+from legalize.targets.limits.empty import is_empty
+
+PASS = Pass("empty-tensors", "Do without tensors that have no elements")
+ORDER = 12
+
+
+@PASS.rule("Concat", fixes="empty-tensor")
+def drop_empty_parts(b: Builder, node: Node) -> Value:
+    """Leave the empty parts out of a Concat."""
+    parts = [value for value in node.inputs if not is_empty(value)]
+    require(parts)
+    return b.concat(parts, node.axis())
+
+
+@PASS.rule(fixes=ANY)
+def empty_result(b: Builder, node: Node) -> list[Value]:
+    """Store a result without elements as an initializer."""
+    require(all(map(is_empty, node.outputs)))
+    require(not node.inputs or not node.inputs[0].is_initializer or node.op != "Identity", "the target cannot return an empty output")
+    return [_stored(b, value) for value in node.outputs]
+
+
+@PASS.rule(fixes=ANY)
+def empty_operands(b: Builder, node: Node) -> list[Value]:
+    """Replace operands without elements by constants, so that what is computed from them folds."""
+    require(any(is_empty(value) and not value.is_constant for value in node.inputs) and not node.graphs)
+    return b.like(node, *(_stored(b, value) if is_empty(value) else value for value in node.inputs))
+
+
+def _stored(b: Builder, value: Value) -> Value:
+    return b.constant(np.zeros(value.static_shape, value.dtype))

@@ -1,0 +1,59 @@
+"""Casts to integers, where the target has no Cast."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize._schemas import is_float
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.ranges import value_range
+from legalize.passes.as_float import as_float, truncated
+from legalize.passes.as_integer import (
+    can_search,
+    integers_from_indices,
+    integers_from_tables,
+    position_in_range,
+)
+from legalize.passes.casts import NO_CAST
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("integer-casts", "Convert to integers without Cast")
+ORDER = 88
+
+
+@PASS.rule("Cast", fixes=NO_CAST)
+def cast_by_search(b: Builder, node: Node) -> Value:
+    """Find small whole numbers in a range with ArgMin."""
+    low, high = value_range(node.output)
+    require(node.output.dtype == np.int64 and low >= 0 and can_search(node.output, high + 1))
+    return position_in_range(b, _whole(b, node), int(high) + 1)
+
+
+@PASS.rule("Cast", fixes=NO_CAST)
+def cast_by_tables(b: Builder, node: Node) -> Value:
+    """Find each digit with ArgMin, and look its worth up in a table."""
+    require(node.output.dtype in (np.int32, np.int64))
+    return integers_from_tables(b, _whole(b, node), node.output.dtype, value_range(node.output))
+
+
+@PASS.rule("Cast", fixes=NO_CAST)
+def cast_by_digits(b: Builder, node: Node) -> Value:
+    """Find each digit with ArgMin, and put the digits together by Horner's rule."""
+    require(node.output.dtype == np.int64)
+    return integers_from_indices(b, _whole(b, node), value_range(node.output))
+
+
+def _whole(b: Builder, node: Node) -> Value:
+    x = node.inputs[0]
+    require(x.dtype != node.output.dtype)
+    return truncated(b, as_float(b, x)) if is_float(x.dtype) and not _is_whole(x) else as_float(b, x)
+
+
+def _is_whole(x: Value) -> bool:
+    """Whether the floats are rounded already, or are whole constants with a zero added."""
+    node = x.producer
+    if node is None or node.op != "Add" or not node.inputs[0].is_constant:
+        return node is not None and node.op in ("Floor", "Ceil", "Round")
+    return value_range(node.inputs[1]) == (0, 0) and not (node.inputs[0].array() % 1).any()
