@@ -84,7 +84,9 @@ def _cast_constant(b: Builder, constant: Value) -> Value:
 def compare_as_floats(b: Builder, node: Node) -> list[Value]:
     """Make bools that were computed from true integers again from floats."""
     require(node.inputs[0].dtype.kind == "b")
-    return _with_operands(b, node, lambda x: b.Greater(b.cast(x, np.float32), 0.5) if has_true_dtype(x) else x)
+    return _with_operands(
+        b, node, lambda x: b.Greater(b.cast(x, np.float32), 0.5) if has_true_dtype(x) else x
+    )
 
 
 @PASS.rule(fixes=("mixed-with-true-dtype", "integer-division", "large-integer-constant"))

@@ -20,7 +20,17 @@ from legalize.passes.dtypes import EXACT_IN_FLOAT32, UNROUNDED_HALVES
 
 _SAME_ON_FLOATS = {
     *("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Split", "Concat"),
-    *("Expand", "Tile", "Pad", "Trilu", "Gather", "GatherElements", "GatherND", "ScatterND", "ScatterElements"),
+    *(
+        "Expand",
+        "Tile",
+        "Pad",
+        "Trilu",
+        "Gather",
+        "GatherElements",
+        "GatherND",
+        "ScatterND",
+        "ScatterElements",
+    ),
     *("Where", "Add", "Sub", "Mul", "Neg", "Abs", "Sign", "Min", "Max", "Clip", "CumSum", "Range", "MatMul"),
     *("ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax"),
 }
@@ -51,7 +61,9 @@ class _Tracer:
         if x.dtype == np.float32 or x.is_constant:
             return self._b.cast(x, np.float32)
         if x not in self._traced:
-            require(self._depth < _DEEPEST_TRACE, f"'{x.name}' is too far from the numbers that it is made from")
+            require(
+                self._depth < _DEEPEST_TRACE, f"'{x.name}' is too far from the numbers that it is made from"
+            )
             self._depth += 1
             try:
                 self._traced[x] = self._convert(x)
@@ -140,9 +152,9 @@ class _Tracer:
                 return b.Sub(1.0, b.Add(self._exceeds(p, q, is_whole), self._exceeds(q, p, is_whole)))
             case "IsInf":
                 above = b.Mul(self._step(b.Sub(p, _LARGEST), False), float(node.attr("detect_positive")))
-                return b.Add(above, b.Mul(self._step(b.Sub(-_LARGEST, p), False), float(node.attr("detect_negative"))))
-            case "IsNaN":
-                return self._step(b.Clip(p, min=0.0, max=0.0), False)
+                return b.Add(
+                    above, b.Mul(self._step(b.Sub(-_LARGEST, p), False), float(node.attr("detect_negative")))
+                )
         return _decline(node.output)
 
     def _exceeds(self, p: Value, q: Value, is_whole: bool) -> Value:
@@ -150,8 +162,15 @@ class _Tracer:
         b = self._b
         for constant, other, sign in ((q, p, 1.0), (p, q, -1.0)):
             if constant.is_constant and constant.array().size == 1 and np.isinf(constant.array()).all():
-                beyond = self._step(b.Sub(b.constant(np.full(constant.static_shape, -_LARGEST, np.float32)), b.Mul(other, sign)), False)
+                beyond = self._step(
+                    b.Sub(
+                        b.constant(np.full(constant.static_shape, -_LARGEST, np.float32)), b.Mul(other, sign)
+                    ),
+                    False,
+                )
                 return b.Mul(b.Sub(1.0, beyond), float(sign * constant.array().item() < 0))
+        if not is_whole and q.is_constant and p.producer and p.producer.op == "Abs":
+            require(value_range(q)[1] >= 0, "without Cast, no arithmetic can tell NaN from a number")
         if not is_whole and not any(each.is_constant and np.isfinite(each.array()).all() for each in (p, q)):
             b.assume("no infinity is compared with itself")
         return self._step(b.Sub(p, q), is_whole)
@@ -188,10 +207,9 @@ class _Tracer:
             return b.Gather(np.arange(int(high) + 1, dtype=np.float32), x)
         b.assume("integers stay below 2^23")
         digits, offset = np.arange(_DIGIT), _DIGIT**2 // 2
-        # Abs changes nothing. It shows that no index is negative.
-        shifted = b.Abs(b.Add(x, offset))
+        shifted = b.Add(x, offset)
         upper = b.Div(shifted, _DIGIT)
-        lower = b.Abs(b.Sub(shifted, b.Gather((digits * _DIGIT).astype(x.dtype), upper)))
+        lower = b.Sub(shifted, b.Gather((digits * _DIGIT).astype(x.dtype), upper))
         return b.Add(
             b.Gather((digits * _DIGIT - offset).astype(np.float32), upper),
             b.Gather(digits.astype(np.float32), lower),

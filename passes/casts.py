@@ -18,6 +18,13 @@ ORDER = 40
 NO_CAST = ("operator", "any-cast")
 
 
+@PASS.rule("Constant", fixes=ANY)
+def constant_to_initializer(b: Builder, node: Node) -> Value:
+    """Store a Constant as an initializer."""
+    require(node.output.weight is not None and (b.faults != ["opset"] or "value" not in node.attrs))
+    return b.constant(node.output.array())
+
+
 @PASS.rule("CastLike")
 def cast_like(b: Builder, node: Node) -> Value:
     """Name the dtype of the second input."""
@@ -44,9 +51,11 @@ def compare_with_zero(b: Builder, node: Node) -> Value:
     x = node.inputs[0]
     require(node.output.dtype.kind == "b" and x.dtype.kind != "O")
     if not is_float(x.dtype):
-        return b.Not(b.Equal(x, 0)) if x.dtype in (np.int32, np.int64) else b.Or(b.Greater(x, 0), b.Less(x, 0))
-    # Not Greater, which is false for NaN.
-    return b.Not(b.Less(b.Abs(x), np.finfo(np.float32 if x.dtype == np.float64 else x.dtype).tiny.astype(x.dtype)))
+        return (
+            b.Not(b.Equal(x, 0)) if x.dtype in (np.int32, np.int64) else b.Or(b.Greater(x, 0), b.Less(x, 0))
+        )
+    size = b.Abs(x)
+    return b.Or(b.Greater(size, 0), b.Not(b.Less(size, 1)))  # the second term is for NaN
 
 
 @PASS.rule("Cast", fixes=(*NO_CAST, "half-precision", "dtype"))

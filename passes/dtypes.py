@@ -16,7 +16,9 @@ PASS = Pass("dtypes", "Compute in a dtype that the target has")
 ORDER = 60
 
 EXACT_IN_FLOAT32 = "integers stay below 2^24, and doubles need no more than float32's range and precision"
-UNROUNDED_HALVES = "the model does not rely on float16's rounding or overflow, since it now computes in float32"
+UNROUNDED_HALVES = (
+    "the model does not rely on float16's rounding or overflow, since it now computes in float32"
+)
 
 _FAULTS = ("dtype", "opset")
 _ABOUT_DTYPES = {
@@ -79,7 +81,9 @@ def compute_in(b: Builder, node: Node, dtype: Any) -> list[Value]:
     own = node.data_type
     require(own is not None and own != dtype and _has(node, own) and node.op not in _ABOUT_DTYPES)
     require(not node.graphs and all(value.container is None for value in node.operands))
-    require(not (node.op == "Mod" and is_float(np.dtype(dtype)) and not is_float(own) and not node.attr("fmod")))
+    require(
+        not (node.op == "Mod" and is_float(np.dtype(dtype)) and not is_float(own) and not node.attr("fmod"))
+    )
     main = node.signature.input({"Where": 1, "OneHot": 2}.get(node.op, 0)).type_variable
     operands = [
         widened(b, value, dtype)
@@ -88,13 +92,20 @@ def compute_in(b: Builder, node: Node, dtype: Any) -> list[Value]:
         for at, value in enumerate(node.inputs)
     ]
     results = b.like(node, *operands)
-    return [b.cast(new, old.dtype) if old.name else new for new, old in zip(results, node.outputs, strict=False)]
+    return [
+        b.cast(new, old.dtype) if old.name else new for new, old in zip(results, node.outputs, strict=False)
+    ]
 
 
 def widened(b: Builder, x: Value, dtype: Any) -> Value:
     """A Cast, unless it would only undo the rounding of float32 to a 16-bit float."""
     cast = x.producer
-    if cast is not None and cast.op == "Cast" and x.dtype.name in ("float16", "bfloat16") and not x.is_constant:
+    if (
+        cast is not None
+        and cast.op == "Cast"
+        and x.dtype.name in ("float16", "bfloat16")
+        and not x.is_constant
+    ):
         b.assume(UNROUNDED_HALVES)
         return b.cast(cast.inputs[0], dtype)
     return b.cast(x, dtype)

@@ -26,7 +26,10 @@ def drop_empty_parts(b: Builder, node: Node) -> Value:
 def empty_result(b: Builder, node: Node) -> list[Value]:
     """Store a result without elements as an initializer."""
     require(all(map(is_empty, node.outputs)))
-    require(not node.inputs or not node.inputs[0].is_initializer or node.op != "Identity", "the target cannot return an empty output")
+    require(
+        not node.inputs or not node.inputs[0].is_initializer or node.op != "Identity",
+        "the target cannot return an empty output",
+    )
     return [_stored(b, value) for value in node.outputs]
 
 

@@ -29,7 +29,9 @@ def typed_zero(b: Builder, dtype: DType) -> Value:
         zero = b.RandomUniform(shape=[1], low=0.0, high=0.0)
         if inputs and all(value.is_constant for value in b.model.graph.outputs):
             # A model must read some input, or there is nothing to bind.
-            return b.Add(b.Gather(b.constant([0.0]), b.ArgMax(_maximum(b, inputs[0]), axis=0, keepdims=1)), zero)
+            return b.Add(
+                b.Gather(b.constant([0.0]), b.ArgMax(_maximum(b, inputs[0]), axis=0, keepdims=1)), zero
+            )
         return zero
     if dtype.kind == "f":
         b.assume(f"the {dtype} inputs hold no NaN")

@@ -16,22 +16,30 @@ def _generator(seed: float | None) -> np.random.Generator:
 
 
 @kernel("RandomUniform")
-def random_uniform(*, shape: Sequence[int], dtype: int, low: float, high: float, seed: float | None = None) -> Array:
+def random_uniform(
+    *, shape: Sequence[int], dtype: int, low: float, high: float, seed: float | None = None
+) -> Array:
     return np.asarray(low + (high - low) * _generator(seed).random(tuple(shape))).astype(dtype_of(dtype))
 
 
 @kernel("RandomNormal")
-def random_normal(*, shape: Sequence[int], dtype: int, mean: float, scale: float, seed: float | None = None) -> Array:
+def random_normal(
+    *, shape: Sequence[int], dtype: int, mean: float, scale: float, seed: float | None = None
+) -> Array:
     return np.asarray(_generator(seed).normal(mean, scale, tuple(shape))).astype(dtype_of(dtype))
 
 
 @kernel("RandomUniformLike")
-def random_uniform_like(x: Array, *, low: float, high: float, dtype: int | None = None, seed: float | None = None) -> Array:
+def random_uniform_like(
+    x: Array, *, low: float, high: float, dtype: int | None = None, seed: float | None = None
+) -> Array:
     return random_uniform(shape=x.shape, dtype=dtype or code_of(x.dtype), low=low, high=high, seed=seed)
 
 
 @kernel("RandomNormalLike")
-def random_normal_like(x: Array, *, mean: float, scale: float, dtype: int | None = None, seed: float | None = None) -> Array:
+def random_normal_like(
+    x: Array, *, mean: float, scale: float, dtype: int | None = None, seed: float | None = None
+) -> Array:
     return random_normal(shape=x.shape, dtype=dtype or code_of(x.dtype), mean=mean, scale=scale, seed=seed)
 
 

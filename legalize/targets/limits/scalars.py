@@ -25,7 +25,9 @@ def is_in_final_form(node: Node) -> bool:
 @limit("g (float[2,3] x) => (float[2,3] y) <float c = {2}> { y = Mul(x, c) }")
 def scalar_initializer(node: Node) -> bool:
     """the target cannot load an initializer of rank 0."""
-    return any(value.known_shape == () and value.is_constant for value in node.inputs) and is_in_final_form(node)
+    return any(value.known_shape == () and value.is_constant for value in node.inputs) and is_in_final_form(
+        node
+    )
 
 
 @model_limit("g (float[2,3] x) => (float[2,3] y) <float c = {2}> { y = Relu(x) }")

@@ -47,7 +47,9 @@ def unused_opset(model: Model) -> Iterator[str]:
     yield from (domain for domain, version in model.other_opsets.items() if version > model.opset)
 
 
-@model_limit("g (float16[2,3] x) => (float16[2,3] y) <float16[3] w = {15360, 16384, 16896}> { y = Add(x, w) }")
+@model_limit(
+    "g (float16[2,3] x) => (float16[2,3] y) <float16[3] w = {15360, 16384, 16896}> { y = Add(x, w) }"
+)
 def typed_field_halves(model: Model) -> Iterator[str]:
     """the target misreads float16 tensors that are not stored as raw data."""
     return _in_typed_fields(model, "float16")
@@ -79,7 +81,9 @@ def output_node_names(model: Model) -> Iterator[Node]:
             yield node
 
 
-@model_limit('g (float[1,2,3,3] x) => (float[1,2,1,1] y) { ["GlobalAveragePool_1"] y = GlobalAveragePool(x) }')
+@model_limit(
+    'g (float[1,2,3,3] x) => (float[1,2,1,1] y) { ["GlobalAveragePool_1"] y = GlobalAveragePool(x) }'
+)
 def global_pool_name(model: Model) -> Iterator[Node]:
     """the target demands a kernel size of a global pool whose name holds "Pool" or begins with "Conv"."""
     for node in model.graph.walk():

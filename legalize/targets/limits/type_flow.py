@@ -143,6 +143,15 @@ def large_integer_constant(node: Node) -> bool:
     return any(map(is_changed_by_float32, constants))
 
 
+@limit("g (double[2] x) => (double[2] y) <double[2] c = {1e60, 1}> { y = Add(x, c) }")
+def large_double_constant(node: Node) -> bool:
+    """the target loads constants as float32, which cannot hold these doubles."""
+    if node.op in ("Less", "Greater", "Min", "Max") or not is_in_final_form(node):
+        return False
+    doubles = (value.array() for value in node.inputs if value.is_constant and value.dtype == np.float64)
+    return any((np.isfinite(each) & (np.abs(each) > np.finfo(np.float32).max)).any() for each in doubles)
+
+
 def is_changed_by_float32(constant: Value) -> bool:
     if constant.dtype.kind not in "iu" or constant.dtype.itemsize < 4:
         return False
