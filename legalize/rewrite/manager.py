@@ -40,6 +40,8 @@ class PassManager:
         self._planner = Planner(target, [rule for each in passes for rule in each.rules])
         self._last_rule = ("", "")
         self._changes = 0
+        self._shapes_revealed = False
+        """Set when control flow or a sequence, which hide shapes from inference, has been replaced."""
         self._legal: set[Node | None] = set()
         """Nodes seen to be legal in this round. The scan that ends the round does not rely on it."""
         self.steps: list[Step] = []
@@ -66,7 +68,7 @@ class PassManager:
                 return faults
             last_resort = changes == self._changes
             if not last_resort:
-                infer_graph(self._model.graph)  # rewrites can make shapes known, by inlining a branch say
+                infer_graph(self._model.graph)
         pass_name, rule = self._last_rule
         message = (
             f"the rules undo each other: {rule} of pass {pass_name} still fires after {_MAX_ROUNDS} rounds"
@@ -94,6 +96,10 @@ class PassManager:
                     self._legal.clear()
         if current.rules:
             self._sweep(self._model.graph, current, last_resort, {})
+        if self._shapes_revealed:
+            infer_graph(self._model.graph)
+            self._shapes_revealed = False
+            self._legal.clear()
         self._after_pass(current, changes != self._changes)
 
     def _sweep(self, graph: Graph, current: Pass, last_resort: bool, by_op: dict[str, list[Rule]]) -> None:
@@ -128,6 +134,7 @@ class PassManager:
             return [node]
         self._record(current, plan.step.rule.name).steps.append(plan.step)
         self.steps.append(plan.step)
+        self._shapes_revealed |= bool(node.graphs) or any(value.container for value in node.operands)
         # A limit may look at a node's neighbours, so those that get new ones are judged again.
         self._legal.update(plan.nodes)
         self._legal.difference_update(user for value in node.outputs for user in value.users)

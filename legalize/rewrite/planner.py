@@ -120,8 +120,8 @@ class Planner:
                 cause = Decline(
                     decline.reason or f"a rewrite needs {node.op}, but {faults[0].reason}", decline.sizes
                 )
-                # A computation of sizes may yet turn out to be unneeded. Nothing else does.
-                if node.output.sizes is None and not node.output.is_constant:
+                # A computation of sizes, or a sequence, may yet turn out to be unneeded. Nothing else does.
+                if node.output.sizes is None and not node.output.is_constant and not node.output.container:
                     raise cause from None
                 outcome.stuck[node] = cause
                 legal.append(node)
