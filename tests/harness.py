@@ -28,14 +28,14 @@ ATOL_SHARE = 1e-4
 onnxruntime.set_default_logger_severity(4)
 
 
-def parse(text, opset=9):
-    """A model from ONNX's text syntax. The header may be left out. Tensors are stored as raw data."""
+def parse(text, opset=9, raw_data=True):
+    """A model from ONNX's text syntax. The header may be left out."""
     if not text.lstrip().startswith("<"):
         ir_version = max(4, next(release[1] for release in onnx.helper.VERSION_TABLE if release[2] >= opset))
         text = f'<ir_version: {ir_version}, opset_import: ["" : {opset}]> {text}'
     model = onnx.parser.parse_model(text)
     constants = [each.t for node in model.graph.node for each in node.attribute if each.HasField("t")]
-    for tensor in [*model.graph.initializer, *constants]:
+    for tensor in [*model.graph.initializer, *constants] if raw_data else ():
         tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
     return model
 

@@ -12,14 +12,16 @@ from legalize.graph.reading import read
 from legalize.targets.catalog import built_in_names, find_target
 from legalize.targets.limit import all_limits
 from tests import harness
-from tests.support import as_model, need_backend
+from tests.support import need_backend
 
 BACKENDS = [name for name in environments() if name in built_in_names()]
 
 
 @functools.cache
 def probe(name):
-    model = as_model(all_limits()[name].probe)
+    model = harness.with_weights(
+        harness.parse(all_limits()[name].probe, raw_data=not name.startswith("typed-field"))
+    )
     samples = harness.sample_inputs(model)
     expected = harness.run_in_onnxruntime(model, samples)
     if name != "unlisted-initializer":
