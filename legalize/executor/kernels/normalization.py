@@ -49,20 +49,23 @@ def batch_normalization(
     epsilon: float,
     momentum: float,
     training_mode: int = 0,
+    is_test: int = 0,
     outputs: int,
     **legacy: object,
-) -> Array | tuple[Array, ...]:
+) -> tuple[Array, ...]:
     scale, bias, mean, variance = (_from_channel_axis(each, x) for each in parameters)
-    running: list[Array] = []
-    if training_mode:
+    running = saved = list(parameters[2:])
+    # Before opset 14, asking for the statistics is what turns training on.
+    if training_mode or (outputs > 1 and not is_test):
         axes = (0, *range(2, x.ndim))
         mean, variance = (measure(widened(x), axes).reshape(mean.shape) for measure in (np.mean, np.var))
-        for stored, measured in zip(parameters[2:], (mean, variance), strict=True):
-            running.append(like(widened(stored) * momentum + measured.ravel() * (1 - momentum), stored))
-    elif outputs > 1:
-        raise NotImplementedError("the statistics that training updates are not computed")
+        saved = [like(each.ravel(), x) for each in (mean, 1 / np.sqrt(variance + epsilon))]
+        running = [
+            like(widened(stored) * momentum + measured.ravel() * (1 - momentum), stored)
+            for stored, measured in zip(running, (mean, variance), strict=True)
+        ]
     y = _scale_in_place(widened(x) - mean, scale / np.sqrt(variance + epsilon), bias)
-    return (like(y, x), *running)
+    return (like(y, x), *running, *saved)
 
 
 @kernel("InstanceNormalization")

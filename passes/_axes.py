@@ -1,0 +1,40 @@
+"""Small steps along one axis that the matrix, reduction and normalization rules share."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize._schemas import is_float
+from legalize.graph.builder import Builder
+from legalize.graph.ir import Value
+from legalize.graph.sizes import Dim
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def positions(b: Builder, count: Dim, dtype: object = np.int64, trailing_axes: int = 0) -> Value:
+    """0 to `count - 1`, with axes of size 1 behind them."""
+    if isinstance(count, int):
+        return b.constant(np.arange(count).reshape(count, *[1] * trailing_axes), dtype)
+    return b.unsqueeze(b.cast(b.Range(0, count, 1), dtype), range(1, trailing_axes + 1))
+
+
+def reverse(b: Builder, x: Value, axis: int) -> Value:
+    return b.Slice(x, starts=[-1], ends=[np.iinfo(np.int64).min], axes=[axis], steps=[-1])
+
+
+def at_least_float32(b: Builder, x: Value) -> Value:
+    """Sums of half-precision numbers overflow and drift."""
+    return b.cast(x, np.float32) if x.dtype.itemsize < 4 else x
+
+
+def as_float(b: Builder, x: Value) -> Value:
+    """Numbers of any type as float32, or as float64 if they are that already."""
+    if not is_float(x.dtype) and x.dtype.itemsize >= 4:
+        b.assume("integers below 2^24")
+    return x if x.dtype == np.float64 else b.cast(x, np.float32)
+
+
+def finite(b: Builder, x: Value) -> Value:
+    """Infinities as the largest finite numbers, so that subtracting the result never gives `inf - inf`."""
+    return b.Clip(x, min=-_FLOAT32_MAX, max=_FLOAT32_MAX)

@@ -1,0 +1,177 @@
+"""MatMul for targets that want equal ranks and batches, and Gemm and GroupedMatMul in terms of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from legalize._schemas import is_float
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import broadcast_shapes, padded, product
+from legalize.passes._axes import positions
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("matmul", "Give matrix products the ranks, batches and operands that the target wants")
+ORDER = 50
+
+_MISMATCHED = ("matmul-unequal-ranks", "matmul-unequal-batches")
+
+
+@PASS.rule("MatMul", fixes="matmul-of-vectors")
+def dot_product(b: Builder, node: Node) -> Value:
+    """Multiply two vectors element by element, and add up."""
+    require(all(value.rank == 1 for value in node.inputs))
+    return b.ReduceSum(b.Mul(*node.inputs), axes=[0], keepdims=0)
+
+
+@PASS.rule("MatMul", fixes="matmul-unequal-ranks")
+def vector_as_matrix(b: Builder, node: Node) -> Value:
+    """Treat a vector as a matrix of one row or one column."""
+    left, right = node.inputs
+    if left.rank == 1:
+        return b.squeeze(b.MatMul(b.unsqueeze(left, [0]), right), [right.rank - 2])
+    require(right.rank == 1)
+    return b.squeeze(b.MatMul(left, b.unsqueeze(right, [1])), [left.rank - 1])
+
+
+@PASS.rule("MatMul", fixes="matmul-unequal-ranks")
+def align_matmul_ranks(b: Builder, node: Node) -> Value:
+    """Give the shorter operand leading axes of size 1, where that makes the batches equal."""
+    left, right = _matrices(node)
+    rank = max(left.rank, right.rank)
+    require(padded(left.shape, rank)[:-2] == padded(right.shape, rank)[:-2])
+    shorter = left if left.rank < rank else right
+    require(not shorter.is_constant or shorter.uses == 1)  # each user would store its own copy
+    return b.MatMul(_with_rank(b, left, rank), _with_rank(b, right, rank))
+
+
+@PASS.rule("MatMul", fixes="matmul-unequal-batches")
+def drop_matmul_batch_of_one(b: Builder, node: Node) -> Value:
+    """Take away an operand's leading axes of size 1, which broadcasting implies."""
+    left, right = (b.squeeze(each, range(_leading_ones(each))) for each in _matrices(node))
+    require([left, right] != node.inputs)
+    return _with_rank(b, b.MatMul(left, right), node.output.rank)
+
+
+@PASS.rule("MatMul", fixes=_MISMATCHED)
+def fold_batch_into_matrix(b: Builder, node: Node) -> Value:
+    """Turn batch axes that only one operand has into more of its rows or columns, so that nothing is copied."""
+    left, right = _matrices(node)
+    shape = node.output.shape
+    row, column = len(shape) - 2, len(shape) - 1
+    sizes = list(zip(padded(left.shape, len(shape)), padded(right.shape, len(shape)), strict=True))
+    rows = [axis for axis in range(row) if sizes[axis][1] == 1]
+    columns = [axis for axis in range(row) if sizes[axis][0] == 1 and axis not in rows]
+    shared = [[axis] for axis in range(row) if axis not in rows + columns]
+    require(rows or columns)
+    rows, columns = [*rows, row], [*columns, column]
+    y = b.MatMul(
+        _regroup(b, left, len(shape), [*shared, rows, [column]]),
+        _regroup(b, right, len(shape), [*shared, [row], columns]),
+    )
+    order = [axis for group in (*shared, rows, columns) for axis in group]
+    return b.transpose(b.reshape(y, [shape[axis] for axis in order]), np.argsort(order).tolist())
+
+
+def _regroup(b: Builder, x: Value, rank: int, groups: Sequence[Sequence[int]]) -> Value:
+    """Merge each group of axes into one. They count as if x had this rank, and those left out have size 1."""
+    shape, missing = padded(x.shape, rank), rank - x.rank
+    moved = [axis - missing for group in groups for axis in group if shape[axis] != 1]
+    if moved != sorted(moved):
+        x = b.transpose(x, [*(axis for axis in range(x.rank) if axis not in moved), *moved])
+    return b.reshape(x, [product(shape[axis] for axis in group) for group in groups])
+
+
+@PASS.rule("MatMul", fixes="matmul-unequal-ranks")
+def matmul_as_convolution(b: Builder, node: Node) -> Value:
+    """Apply a weight matrix as a 1x1 convolution, which leaves several symbolic sizes where they are."""
+    left, right = _matrices(node)
+    x, weight = (left, right) if right.rank == 2 else (right, left)
+    require(weight.rank == 2 and weight.is_constant and is_float(x.dtype) and x.rank <= 5)
+    channels = x.rank - 1 if x is left else x.rank - 2
+    filters = b.transpose(weight, [1, 0]) if x is left else weight
+    # As one image, rank 3 takes a single matrix product where a batch of them would take many.
+    place, batch = (0, [0]) if x.rank == 3 else (1, [])
+    images = b.unsqueeze(b.move_axis(x, channels, place), batch)
+    window = [1] * (images.rank - 2)
+    y = b.Conv(images, b.reshape(filters, [*filters.shape, *window]), kernel_shape=window)
+    return b.move_axis(b.squeeze(y, batch), place, channels)
+
+
+@PASS.rule("MatMul", fixes=_MISMATCHED)
+def repeat_matmul_operands(b: Builder, node: Node) -> Value:
+    """Repeat each operand over the batch axes that it lacks."""
+    left, right = _matrices(node)
+    batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
+
+    def repeated(x: Value, other: Value) -> Value:
+        mine, theirs = (padded(each.shape[:-2], len(batch)) for each in (x, other))
+        if mine == batch:
+            return _with_rank(b, x, len(batch) + 2)
+        lacking = [1 if own == full else dim for own, dim, full in zip(mine, theirs, batch, strict=True)]
+        return b.Expand(x, b.sizes([*lacking, 1, 1]))
+
+    return b.MatMul(repeated(left, right), repeated(right, left))
+
+
+def _matrices(node: Node) -> list[Value]:
+    require(all(value.rank >= 2 for value in node.inputs))
+    return node.inputs
+
+
+def _with_rank(b: Builder, x: Value, rank: int) -> Value:
+    return b.unsqueeze(x, range(rank - x.rank))
+
+
+def _leading_ones(x: Value) -> int:
+    return next((axis for axis, dim in enumerate(x.shape[:-2]) if dim != 1), x.rank - 2)
+
+
+@PASS.rule("Gemm", fixes=("opset", "gemm-unused-bias"))
+def zero_gemm_bias(b: Builder, node: Node) -> Value:
+    """Pass a C of zero where there is none to add: opsets before 11 require one."""
+    x, weight = node.inputs[:2]
+    require("gemm-unused-bias" in b.faults or (node.input("C") is None and b.model.opset < 11))
+    require(node.version < 29 or x.rank == 2)
+    kept = {name: node.attrs.get(name) for name in ("alpha", "transA", "transB")}
+    return b.Gemm(x, weight, [0], **kept)
+
+
+@PASS.rule("Gemm")
+def gemm_as_matmul(b: Builder, node: Node) -> Value:
+    """`alpha * A' @ B' + beta * C`, for an A of any rank."""
+    x, weight, bias = node.inputs[0], node.inputs[1], node.input("C")
+    if node.attr("transA") and x.rank > 1:
+        x = b.move_axis(x, -1, -2)
+    y = _scaled(b, b.MatMul(x, b.transpose(weight, [1, 0]) if node.attr("transB") else weight), node.attr("alpha"))
+    return y if bias is None or not node.attr("beta") else b.Add(y, _scaled(b, bias, node.attr("beta")))
+
+
+def _scaled(b: Builder, x: Value, factor: float) -> Value:
+    return x if factor == 1 else b.Mul(x, factor)
+
+
+@PASS.rule("GroupedMatMul")
+def gather_group_products(b: Builder, node: Node) -> Value:
+    """Multiply by every group's weights and pick the wanted results, which takes less room than picking weights."""
+    return b.GatherND(_all_group_products(b, node), b.unsqueeze(b.cast(node.inputs[2], np.int64), [2]), batch_dims=1)
+
+
+@PASS.rule("GroupedMatMul", condition="finite values only")
+def mask_group_products(b: Builder, node: Node) -> Value:
+    """Multiply by every group's weights, and pick the wanted results with a matrix of zeros and ones."""
+    x, weights, groups = node.inputs[:3]
+    chosen = b.Equal(b.unsqueeze(groups, [2]), positions(b, weights.shape[0], groups.dtype))
+    return b.MatMul(b.cast(chosen, x.dtype), _all_group_products(b, node))
+
+
+def _all_group_products(b: Builder, node: Node) -> Value:
+    """Of shape `[rows, groups, columns]`."""
+    x, weights, bias = node.inputs[0], node.inputs[1], node.input("bias")
+    weights = b.transpose(weights, [2, 0, 1] if node.attr("transB") else [1, 0, 2])
+    inner, groups, columns = weights.shape
+    y = b.reshape(b.MatMul(x, b.reshape(weights, [inner, groups * columns])), [x.shape[0], groups, columns])
+    return y if bias is None else b.Add(y, bias)

@@ -1,0 +1,163 @@
+"""The Reduce ops: their corner cases, and the composite ones in terms of ReduceSum and ReduceMax."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from legalize._schemas import is_float
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.shape_rules import REDUCING_OPS, reduced_axes
+from legalize.graph.sizes import product
+from legalize.passes._axes import as_float, at_least_float32, finite
+from legalize.rewrite.rules import ANY, Pass
+
+PASS = Pass("reductions", "Spell reductions with the axes, types and operators that the target has")
+ORDER = 50
+
+
+@PASS.rule(*REDUCING_OPS, fixes=ANY)
+def reduce_single_values(b: Builder, node: Node) -> Value:
+    """With no axis to reduce, only the steps before and after the reduction are left."""
+    x = node.inputs[0]
+    require(x.known_shape == () or (node.attr("noop_with_empty_axes", 0) and _axes(node) is None))
+    require(x.known_shape == () or b.model.opset < 18)
+    match node.op:
+        case "ReduceL1" | "ReduceL2":
+            return b.Abs(x)
+        case "ReduceSumSquare":
+            return b.Mul(x, x)
+        case "ReduceLogSum":
+            return b.cast(b.Log(as_float(b, x)), x.dtype)
+    return x
+
+
+@PASS.rule(*REDUCING_OPS, fixes=ANY)
+def reduce_empty_tensor(b: Builder, node: Node) -> Value:
+    """Fill the result with what reducing no values gives."""
+    x = node.inputs[0]
+    require(0 in (x.known_shape or ()) and b.model.opset < 18)
+    lowest, highest = _extremes(x)
+    neutral = {"Max": lowest, "LogSum": lowest, "LogSumExp": lowest, "Min": highest, "Prod": 1}
+    filling = b.constant(neutral.get(node.op.removeprefix("Reduce"), 0), x.dtype)
+    return b.Expand(filling, b.sizes(node.output.shape))
+
+
+def _extremes(x: Value) -> tuple[float, float]:
+    if is_float(x.dtype):
+        return -math.inf, math.inf
+    return (False, True) if x.dtype == bool else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+
+
+@PASS.rule(*REDUCING_OPS, fixes="empty-axes-attribute")
+def omit_empty_axes(b: Builder, node: Node) -> list[Value]:
+    """Ask for all axes by naming none."""
+    return b.like(node, axes=None)
+
+
+@PASS.rule(*REDUCING_OPS, fixes="alternating-reduced-axes")
+def reduce_axis_by_axis(b: Builder, node: Node) -> Value:
+    """Reduce the last axis first, and then the others."""
+    second_step = {"ReduceL1": "ReduceSum", "ReduceSumSquare": "ReduceSum"}.get(node.op, node.op)
+    first_step = "ReduceSum" if node.op == "ReduceLogSum" else node.op
+    require(is_float(node.output.dtype) or node.op not in ("ReduceMean", "ReduceL2", "ReduceLogSumExp"))
+    *others, last = reduced_axes(node)
+    partial = _reduce(b, first_step, node, node.inputs[0], axes=[last])
+    return _reduce(b, second_step, node, partial, axes=others)
+
+
+@PASS.rule("ReduceMax", "ReduceMin", fixes="opset")
+def reduce_small_type_as_float(b: Builder, node: Node) -> Value:
+    """Reduce booleans and bytes as floats, in opsets that do not take them."""
+    x = node.inputs[0]
+    require(x.dtype.itemsize == 1 and b.model.opset < (20 if x.dtype == bool else 12))
+    return b.cast(_reduce(b, node.op, node, b.cast(x, np.float32)), x.dtype)
+
+
+@PASS.rule("ReduceMean")
+def mean_from_sum(b: Builder, node: Node) -> Value:
+    """Divide the sum by the count, which truncates for integers."""
+    x = at_least_float32(b, node.inputs[0])
+    total, axes = _reduce(b, "ReduceSum", node, x), _axes(node)
+    if isinstance(axes, Value) or x.known_shape is None:
+        mean = b.Div(total, b.cast(b.Div(b.Size(x), b.Size(total)), x.dtype))
+    else:
+        mean = b.Div(total, product(x.shape[axis] for axis in reduced_axes(node)))
+    return b.cast(mean, node.output.dtype)
+
+
+@PASS.rule("ReduceL1", "ReduceSumSquare")
+def sum_of_magnitudes(b: Builder, node: Node) -> Value:
+    """Add up the absolute values, or the squares."""
+    x = node.inputs[0]
+    return _reduce(b, "ReduceSum", node, b.Abs(x) if node.op == "ReduceL1" else b.Mul(x, x))
+
+
+@PASS.rule("ReduceL2")
+def root_of_sum_of_squares(b: Builder, node: Node) -> Value:
+    """`sqrt(sum(x * x))`."""
+    x = as_float(b, node.inputs[0])
+    return b.cast(b.Sqrt(_reduce(b, "ReduceSum", node, b.Mul(x, x))), node.output.dtype)
+
+
+@PASS.rule("ReduceLogSum")
+def log_of_sum(b: Builder, node: Node) -> Value:
+    """`log(sum(x))`."""
+    return b.cast(b.Log(_reduce(b, "ReduceSum", node, as_float(b, node.inputs[0]))), node.output.dtype)
+
+
+@PASS.rule("ReduceLogSumExp")
+def shifted_log_sum_exp(b: Builder, node: Node) -> Value:
+    """`m + log(sum(exp(x - m)))`, where m is the maximum, so that nothing overflows."""
+    x = as_float(b, node.inputs[0])
+    peak = finite(b, _reduce(b, "ReduceMax", node, x, keepdims=1))
+    total = _reduce(b, "ReduceSum", node, b.Exp(b.Sub(x, peak)))
+    offset = peak if node.attr("keepdims") else b.squeeze(peak, reduced_axes(node))
+    return b.cast(b.Add(b.Log(total), offset), node.output.dtype)
+
+
+@PASS.rule("ReduceProd")
+def multiply_halves(b: Builder, node: Node) -> Value:
+    """Multiply one half of each axis by the other until one element is left."""
+    y, axes = at_least_float32(b, node.inputs[0]), reduced_axes(node)
+    for axis in axes:
+        left_over = []
+        while (length := int(y.shape[axis])) > 1:
+            half = length // 2
+            if length % 2:
+                left_over.append(b.slice(y, axis, length - 1, length))
+            y = b.Mul(b.slice(y, axis, 0, half), b.slice(y, axis, half, 2 * half))
+        for factor in left_over:
+            y = b.Mul(y, factor)
+    return b.cast(y if node.attr("keepdims") else b.squeeze(y, axes), node.output.dtype)
+
+
+@PASS.rule("ReduceProd", condition="relative error up to 1e-7 times the sum of the factors' absolute logarithms")
+def product_from_logarithms(b: Builder, node: Node) -> Value:
+    """Add up logarithms and count the negative factors, which needs no fixed length."""
+    require(is_float(node.output.dtype))
+    x = at_least_float32(b, node.inputs[0])
+    magnitude = b.Exp(_reduce(b, "ReduceSum", node, b.Log(b.Abs(x))))
+    pairs = b.Mul(_reduce(b, "ReduceSum", node, b.cast(b.Less(x, 0), x.dtype)), 0.5)
+    sign = b.Sub(1, b.Mul(b.Sub(pairs, b.Floor(pairs)), 4))
+    return b.cast(b.Mul(magnitude, sign), node.output.dtype)
+
+
+def _axes(node: Node) -> list[int] | Value | None:
+    """The axes as given: a Value if only a run tells them, and None if there are none."""
+    axes = node.arg("axes")
+    if isinstance(axes, Value) and not axes.is_constant:
+        return None if axes.known_shape == (0,) else axes
+    return node.ints("axes") or None
+
+
+def _reduce(b: Builder, op: str, node: Node, x: Value, **changes: Any) -> Value:
+    """Another reduction, with the node's arguments."""
+    arguments = {"axes": _axes(node), "keepdims": node.attr("keepdims")}
+    if node.attr("noop_with_empty_axes", 0) and not isinstance(arguments["axes"], list):
+        arguments["noop_with_empty_axes"] = 1
+    return b.multi(op, x, outputs=1, **(arguments | changes))[0]
