@@ -146,7 +146,9 @@ def gemm_as_matmul(b: Builder, node: Node) -> Value:
     x, weight, bias = node.inputs[0], node.inputs[1], node.input("C")
     if node.attr("transA") and x.rank > 1:
         x = b.move_axis(x, -1, -2)
-    y = _scaled(b, b.MatMul(x, b.transpose(weight, [1, 0]) if node.attr("transB") else weight), node.attr("alpha"))
+    y = _scaled(
+        b, b.MatMul(x, b.transpose(weight, [1, 0]) if node.attr("transB") else weight), node.attr("alpha")
+    )
     return y if bias is None or not node.attr("beta") else b.Add(y, _scaled(b, bias, node.attr("beta")))
 
 
@@ -157,7 +159,9 @@ def _scaled(b: Builder, x: Value, factor: float) -> Value:
 @PASS.rule("GroupedMatMul")
 def gather_group_products(b: Builder, node: Node) -> Value:
     """Multiply by every group's weights and pick the wanted results, which takes less room than picking weights."""
-    return b.GatherND(_all_group_products(b, node), b.unsqueeze(b.cast(node.inputs[2], np.int64), [2]), batch_dims=1)
+    return b.GatherND(
+        _all_group_products(b, node), b.unsqueeze(b.cast(node.inputs[2], np.int64), [2]), batch_dims=1
+    )
 
 
 @PASS.rule("GroupedMatMul", condition="finite values only")

@@ -57,7 +57,9 @@ def expand_batch_norm(b: Builder, node: Node) -> list[Value]:
         require(node.attr("spatial", 1), "training with statistics per position is not covered")
         centered, mean = _centered(b, x, axes := [0, *range(2, x.rank)])
         variance = _mean_square(b, centered, axes)
-        running = [_moved_towards(b, node, *pair) for pair in zip(node.inputs[3:], (mean, variance), strict=True)]
+        running = [
+            _moved_towards(b, node, *pair) for pair in zip(node.inputs[3:], (mean, variance), strict=True)
+        ]
     else:
         centered = b.Sub(x, mean)
     factor = b.Div(scale, b.Sqrt(b.Add(variance, node.attr("epsilon"))))

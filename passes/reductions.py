@@ -136,7 +136,9 @@ def multiply_halves(b: Builder, node: Node) -> Value:
     return b.cast(y if node.attr("keepdims") else b.squeeze(y, axes), node.output.dtype)
 
 
-@PASS.rule("ReduceProd", condition="relative error up to 1e-7 times the sum of the factors' absolute logarithms")
+@PASS.rule(
+    "ReduceProd", condition="relative error up to 1e-7 times the sum of the factors' absolute logarithms"
+)
 def product_from_logarithms(b: Builder, node: Node) -> Value:
     """Add up logarithms and count the negative factors, which needs no fixed length."""
     require(is_float(node.output.dtype))

@@ -64,7 +64,9 @@ def batch_norm_of_vector(node: Node) -> bool:
     return scale.known_shape == (1,) and x.rank == 1
 
 
-@limit(f"g (float[2,3] x, {_PARAMETERS}) => (float[2,3] y) {{ y = {_NORMALIZE}(x, w_scale, w_bias, w_mean, posw) }}")
+@limit(
+    f"g (float[2,3] x, {_PARAMETERS}) => (float[2,3] y) {{ y = {_NORMALIZE}(x, w_scale, w_bias, w_mean, posw) }}"
+)
 def batch_norm_of_matrix(node: Node) -> bool:
     """the target's BatchNormalization needs an axis after the channels."""
     return node.inputs[0].rank == 2
