@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,10 +25,17 @@ class Taps:
     def clamped(self, size: int) -> Array:
         return np.clip(self.indices, 0, size - 1)
 
+    def merged(self, size: int) -> tuple[Array, Array]:
+        """The nonzero entries of `matrix`: their flat positions and their weights."""
+        entries = self.clamped(size) * len(self.indices) + np.arange(len(self.indices))[:, None]
+        positions, slots = np.unique(entries.ravel(), return_inverse=True)
+        weights = np.bincount(slots, self.weights.ravel(), len(positions))
+        return positions[weights != 0], weights[weights != 0]
+
     def matrix(self, size: int) -> Array:
         """Of shape `(size, outputs)`."""
         matrix = np.zeros((size, len(self.indices)))
-        np.add.at(matrix, (self.clamped(size), np.arange(len(self.indices))[:, None]), self.weights)
+        np.put(matrix, *self.merged(size))
         return matrix
 
 
@@ -51,6 +58,16 @@ class Method:
     @property
     def radius(self) -> int:
         return 2 if self.mode == "cubic" else 1
+
+    def simplified(self, scale: float | None) -> Method:
+        """Without the settings that make no difference at this scale, so that methods can be compared."""
+        plain = Method(self.mode, self.coordinate_transformation_mode)
+        if self.mode != "nearest":
+            antialias = self.antialias if scale is None or scale < 1 else 0
+            return replace(self, nearest_mode=plain.nearest_mode, antialias=antialias)
+        if self.nearest_mode == "legacy" and scale is not None:
+            return replace(plain, nearest_mode="ceil" if scale < 1 else "floor")
+        return replace(plain, nearest_mode=self.nearest_mode)
 
     def taps(self, size: int, length: int, scale: float, roi: Sequence[float] = (0, 1)) -> Taps:
         """For an axis of `size` elements that becomes `length` long."""

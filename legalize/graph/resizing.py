@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, fields, replace
-from fractions import Fraction
 
 import numpy as np
 
 from legalize.executor.interpolation import Method, Taps, fit
-from legalize.graph.decline import require
+from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import Dim, is_static, static
+from legalize.graph.sizes import Dim, bounds, is_static, static
+
+_LONGEST_AXIS = 2**20
+_LONGEST_PERIOD = 64
+_SPECIMEN_PERIODS = 9
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -28,16 +33,41 @@ class Stretch:
     def is_fixed(self) -> bool:
         return self.scale is not None and is_static([self.size, self.length])
 
-    @property
-    def factor(self) -> Fraction:
-        """The scale, which must be known. A float32 holds it exactly."""
-        require(self.scale is not None)
-        return Fraction(self.scale or 1)
-
     def taps(self, method: Method) -> Taps:
         size, length = static([self.size, self.length])
-        require(self.scale is not None, "its scales are only known at run time")
-        return method.taps(size, length, self.scale or 1, self.roi)
+        if self.scale is None:
+            raise Decline("its scales are only known at run time")
+        require(max(size, length) <= _LONGEST_AXIS, "its table of positions would be too large")
+        return method.taps(size, length, self.scale, self.roi)
+
+    def is_periodic(self, method: Method) -> bool:
+        """Whether, for any size, each whole pixel of the coarser side is treated like every other."""
+        coordinates, scale = method.coordinate_transformation_mode, self.scale
+        if not scale or coordinates == "align_corners" or method.crops or method.exclude_outside:
+            return False
+        if scale >= 1:
+            return scale % 1 == 0 and scale <= _LONGEST_PERIOD
+        may_differ = coordinates == "half_pixel_symmetric" or (
+            coordinates == "pytorch_half_pixel" and bounds(self.length)[0] < 2
+        )
+        return math.log2(scale) % 1 == 0 and scale >= 1 / _LONGEST_PERIOD and not may_differ
+
+    def specimen(self) -> Stretch:
+        """A periodic stretch at a fixed size, long enough that its middle is clear of the edges."""
+        assert self.scale is not None
+        size = round(_SPECIMEN_PERIODS / min(self.scale, 1))
+        return replace(self, size=size, length=round(size * self.scale))
+
+    def agrees(self, method: Method, other: Method, scale: float | None = None) -> bool:
+        """Whether another method, perhaps with another scale, gives the same results on this axis."""
+        twin = self if scale is None else replace(self, scale=scale)
+        if twin == self and method.simplified(self.scale) == other.simplified(self.scale):
+            return True
+        if not self.is_fixed:
+            periodic = twin == self and self.is_periodic(method) and self.is_periodic(other)
+            return periodic and self.specimen().agrees(method, other)
+        ours, theirs = (each.merged(int(self.size)) for each in (self.taps(method), twin.taps(other)))
+        return np.array_equal(ours[0], theirs[0]) and np.allclose(ours[1], theirs[1], 0, _ROUNDING)
 
 
 def method_of(node: Node) -> Method:

@@ -19,11 +19,28 @@ class Window:
     before: Dim
     after: Dim
     output: Dim
+    odd_pad_last: bool
+    """Where `auto_pad` puts the odd one of its pads."""
 
     @property
     def span(self) -> int:
         """The kernel's reach, gaps included."""
         return (self.kernel - 1) * self.dilation + 1
+
+    @property
+    def overhang(self) -> int:
+        """The end padding, beyond `after`, with which rounding down gives as many windows as `ceil_mode` does."""
+        if (self.size + self.before + self.after - self.span) // self.stride + 1 == self.output:
+            return 0
+        needed = (self.output - 1) * self.stride + self.span - self.size - self.before - self.after
+        if isinstance(needed, int):
+            return max(needed, 0)
+        return min(self.stride, self.span - int(self.after)) - 1
+
+    @property
+    def trim(self) -> int:
+        """What a transposed convolution cuts from the end of its full result. Negative if it appends zeros."""
+        return int((self.size - 1) * self.stride + self.span - self.before - self.output)
 
 
 def spatial_rank(node: Node) -> int:
@@ -50,12 +67,12 @@ def windows(node: Node) -> list[Window]:
         raise ValueError(f"its kernel, strides, dilations or pads do not fit its input of rank {count + 2}")
     if min((*kernel, *strides, *dilations), default=1) < 1:
         raise ValueError("its kernel, strides and dilations must be positive")
-    resolve = _transposed if node.op == "ConvTranspose" else _forward
-    found = []
+    resolve = _transposed if node.op in ("ConvTranspose", "MaxUnpool") else _forward
+    found, odd_pad_last = [], node.attr("auto_pad") == "SAME_UPPER"
     for axis, size in enumerate(sizes):
         span = (kernel[axis] - 1) * dilations[axis] + 1
         geometry = resolve(node, axis - count, size, span, strides[axis], (pads[axis], pads[count + axis]))
-        found.append(Window(size, kernel[axis], strides[axis], dilations[axis], *geometry))
+        found.append(Window(size, kernel[axis], strides[axis], dilations[axis], *geometry, odd_pad_last))
     return found
 
 

@@ -1,0 +1,201 @@
+"""Resize and Upsample from other ops. Resampling is separable, so most forms go one axis at a time."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from legalize.executor.interpolation import Method, Taps
+from legalize.executor.registry import Array
+from legalize.executor.sliding import along
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.resizing import Stretch, listed_axes, method_of, stretches, wanted_sizes
+from legalize.graph.sizes import static
+from legalize.passes._images import FINITE, as_planes, from_planes, pad
+from legalize.passes._interpolation import clamp, neighbours
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("resize", "Resample images with the ops that the target has")
+ORDER = 50
+
+_OPS = ("Resize", "Upsample")
+_LARGEST_MATRIX = 2**16
+"""Beyond this many entries, a matrix takes more room and time than gathering the few pixels that count."""
+_MOST_GATHERS = 4
+
+
+@PASS.rule(*_OPS)
+def repeat_pixels(b: Builder, node: Node) -> Value:
+    """Enlarge by whole factors by broadcasting each pixel along a new axis."""
+    x, method, axes = node.inputs[0], method_of(node), stretches(node)
+    require(not axes or (method.mode == "nearest" and not method.crops))
+    require(all(each.scale and each.scale % 1 == 0 and each.agrees(method, Method()) for each in axes))
+    repeats = {each.axis + number: int(each.scale or 1) for number, each in enumerate(axes, 1)}
+    lengths = {each.axis: each.length for each in axes}
+    if not axes:
+        return x
+    grown = b.Expand(b.unsqueeze(x, repeats), [repeats.get(axis, 1) for axis in range(x.rank + len(axes))])
+    return b.reshape(grown, [lengths.get(axis, size) for axis, size in enumerate(x.shape)])
+
+
+@PASS.rule(*_OPS, condition=FINITE)
+def resize_by_matmul(b: Builder, node: Node) -> Value:
+    """Multiply each axis by its interpolation matrix."""
+    y, method, axes = node.inputs[0], method_of(node), stretches(node)
+    require(method.mode != "nearest")
+    _require_floats(node)
+    for each in reversed(axes):
+        taps, size = each.taps(method), int(each.size)
+        wide = taps.indices.shape[1] > _MOST_GATHERS
+        require(size * int(each.length) <= _LARGEST_MATRIX * (64 if wide else 1))
+        y = b.move_axis(b.MatMul(b.move_axis(y, each.axis, -1), taps.matrix(size)), -1, each.axis)
+    return _extrapolated(b, node, y)
+
+
+@PASS.rule(*_OPS)
+def resize_by_gathering(b: Builder, node: Node) -> Value:
+    """Gather the pixels that each output reads, along each axis, and add them up by their weights."""
+    y, method = node.inputs[0], method_of(node)
+    _require_floats(node)
+    for each in reversed(stretches(node)):
+        y = _gathered(b, y, each.axis, each.taps(method))
+    return _extrapolated(b, node, y)
+
+
+def _gathered(b: Builder, x: Value, axis: int, taps: Taps) -> Value:
+    terms = []
+    for indices, weights in zip(taps.clamped(int(x.shape[axis])).T, taps.weights.T, strict=True):
+        if weights.any() or not terms:
+            picked = b.Gather(x, indices, axis=axis)
+            terms.append(picked if (weights == 1).all() else b.Mul(picked, along(weights, axis, x.rank)))
+    return reduce(b.Add, terms)
+
+
+def _extrapolated(b: Builder, node: Node, y: Value) -> Value:
+    method = method_of(node)
+    for each in stretches(node) if method.crops else ():
+        if (outside := each.taps(method).outside).any():
+            y = b.Where(along(outside, each.axis, y.rank), node.attr("extrapolation_value"), y)
+    return y
+
+
+def _require_floats(node: Node) -> None:
+    require(
+        method_of(node).mode == "nearest" or node.inputs[0].dtype.kind not in "iub",
+        "ONNX does not say how interpolated integers are rounded",
+    )
+
+
+@PASS.rule(*_OPS)
+def resize_by_convolution(b: Builder, node: Node) -> Value:
+    """Enlarge or shrink by whole factors with one small filter, which needs no image size."""
+    x, method, axes = node.inputs[0], method_of(node), stretches(node)
+    require(x.rank in (3, 4) and x.dtype.kind == "f")
+    require(all(each.axis >= 2 and each.is_periodic(method) for each in axes))
+    planes = as_planes(b, b.unsqueeze(x, [2] * (4 - x.rank)))
+    for enlarging, resample in ((False, _shrunk), (True, _enlarged)):
+        if chosen := {each.axis - x.rank: each for each in axes if ((each.scale or 1) > 1) == enlarging}:
+            planes = resample(b, planes, *(_filter(chosen.get(axis), method) for axis in (-2, -1)))
+    return b.squeeze(from_planes(b, planes, x), [2] * (4 - x.rank))
+
+
+_Filter = tuple[Array, int, int]
+"""The weights, the factor, and how far the first weight lies from the start of its period."""
+
+
+def _filter(stretch: Stretch | None, method: Method) -> _Filter:
+    if stretch is None:
+        return np.ones(1), 1, 0
+    specimen = stretch.specimen()
+    matrix = specimen.taps(method).matrix(int(specimen.size))
+    matrix = matrix if specimen.length > specimen.size else matrix.T
+    factor, middle = matrix.shape[1] // len(matrix), len(matrix) // 2
+    support = np.flatnonzero(matrix[middle])
+    return matrix[middle, support[0] : support[-1] + 1], factor, int(support[0]) - middle * factor
+
+
+def _enlarged(b: Builder, planes: Value, *filters: _Filter) -> Value:
+    kernels, factors, offsets = zip(*filters, strict=True)
+    lengths, steps, starts = np.array([len(each) for each in kernels]), np.array(factors), np.array(offsets)
+    before, after = (starts + lengths - 1) // steps, np.maximum(-(starts // steps), 0)
+    crops = [*(before * steps - starts), *((after - 1) * steps + lengths + starts)]
+    weight = np.outer(*kernels)[None, None]
+    return b.ConvTranspose(
+        pad(b, planes, before, after, None), weight, kernel_shape=lengths, strides=steps, pads=crops
+    )
+
+
+def _shrunk(b: Builder, planes: Value, *filters: _Filter) -> Value:
+    kernels, factors, offsets = zip(*filters, strict=True)
+    lengths, steps, starts = np.array([len(each) for each in kernels]), np.array(factors), np.array(offsets)
+    padded = pad(b, planes, -starts, lengths - steps + starts, None)
+    return b.Conv(padded, np.outer(*kernels)[None, None], kernel_shape=lengths, strides=steps)
+
+
+@PASS.rule(*_OPS)
+def resize_at_run_time(b: Builder, node: Node) -> Value:
+    """Compute from the actual sizes which pixels each output reads, and gather them."""
+    y, method = node.inputs[0], method_of(node)
+    _require_floats(node)
+    for each in reversed(stretches(node)):
+        if each.is_fixed:
+            y = _gathered(b, y, each.axis, each.taps(method))
+            continue
+        if method.crops or method.simplified(each.scale).antialias or method.exclude_outside:
+            static([each.size, each.length])
+            require(False, "with cropping, antialias or exclude_outside, its scales must be constants")
+        y = _resampled(b, y, each, method, *_coordinates(b, node, each))
+    return _extrapolated(b, node, y)
+
+
+def _coordinates(b: Builder, node: Node, stretch: Stretch) -> tuple[Value, Value]:
+    """Where in the input each output lies, and the scale. The arithmetic is that of `Method.coordinates`."""
+    size, place = b.size(stretch.size, np.float32), listed_axes(node).index(stretch.axis)
+    if (wanted := wanted_sizes(node)) is not None:
+        count = b.slice(wanted, 0, place, place + 1)
+        scale = b.Div(length := b.cast(count, np.float32), size)
+    else:
+        given = stretch.scale
+        scale = b.constant([given]) if given else b.slice(node.arg("scales"), 0, place, place + 1)
+        count = b.cast(length := b.Floor(b.Mul(size, scale)), np.int64)
+    x = b.cast(b.Range(0, b.squeeze(count, [0]), 1), np.float32)
+    coordinates = method_of(node).coordinate_transformation_mode
+    if coordinates == "asymmetric":
+        return b.Div(x, scale), scale
+    if coordinates == "align_corners":
+        return b.Div(b.Mul(x, b.Sub(size, 1)), b.Clip(b.Sub(length, 1), min=1)), scale
+    x = b.Div(b.Add(x, 0.5), scale)
+    if coordinates == "half_pixel_symmetric":
+        x = b.Add(b.Mul(b.Div(size, 2), b.Sub(1, b.Div(length, b.Mul(scale, size)))), x)
+    if coordinates != "tf_half_pixel_for_nn":
+        x = b.Sub(x, 0.5)
+    if coordinates == "pytorch_half_pixel":  # a single output lies at 0
+        x = b.Mul(x, b.Clip(b.Sub(length, 1), min=0, max=1))
+    return x, scale
+
+
+def _resampled(b: Builder, x: Value, stretch: Stretch, method: Method, centres: Value, scale: Value) -> Value:
+    def picked(positions: Value) -> Value:
+        return b.Gather(x, b.cast(clamp(b, positions, stretch.size - 1), np.int64), axis=stretch.axis)
+
+    if method.mode == "nearest":
+        return picked(_rounded(b, centres, method.simplified(stretch.scale).nearest_mode, scale))
+    positions, weights = neighbours(b, b.unsqueeze(centres, [1]), method.mode, method.cubic_coeff_a)
+    weights = b.unsqueeze(b.cast(weights, x.dtype), range(2, x.rank + 1 - stretch.axis))
+    return b.ReduceSum(b.Mul(picked(positions), weights), axes=[stretch.axis + 1], keepdims=0)
+
+
+def _rounded(b: Builder, centres: Value, rounding: str, scale: Value) -> Value:
+    match rounding:
+        case "floor":
+            return b.Floor(centres)
+        case "ceil":
+            return b.Ceil(centres)
+        case "round_prefer_floor":
+            return b.Ceil(b.Sub(centres, 0.5))
+        case "round_prefer_ceil":
+            return b.Floor(b.Add(centres, 0.5))
+    return b.Where(b.Less(scale, 1), b.Ceil(centres), b.Floor(centres))
