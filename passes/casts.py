@@ -8,8 +8,8 @@ from legalize._schemas import is_float
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.passes.as_float import as_float
-from legalize.passes.dtypes import widened
+from legalize.passes._as_float import as_float
+from legalize.passes.dtypes import UNROUNDED_HALVES, widened
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("casts", "Convert to bools and floats in ways that the target has")
@@ -71,3 +71,18 @@ def recompute_as_float(b: Builder, node: Node) -> Value:
     """Compute bools again as zeros and ones, and look integers up in tables of floats."""
     require(node.output.dtype == np.float32)
     return as_float(b, node.inputs[0])
+
+
+@PASS.rule("Cast", fixes=("dtype", "opset"), fallback=True, condition=UNROUNDED_HALVES)
+def recompute_halves(b: Builder, node: Node) -> Value:
+    """Compute in float32 what was computed in a 16-bit float that the target cannot even cast to."""
+    require(node.inputs[0].dtype.name in ("float16", "bfloat16") and node.inputs[0].producer)
+    return b.cast(as_float(b, node.inputs[0]), node.output.dtype)
+
+
+@PASS.rule("BitCast")
+def bit_cast_integers(b: Builder, node: Node) -> Value:
+    """Between integers of one width, a Cast keeps the bits as well."""
+    x, dtype = node.inputs[0], node.output.dtype
+    require(x.dtype == dtype or (x.dtype.kind in "biu" and dtype.kind in "iu"), "only BitCast reads a float's bits")
+    return b.cast(x, dtype)

@@ -9,8 +9,8 @@ from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.graph.ranges import value_range
-from legalize.passes.as_float import as_float, truncated
-from legalize.passes.as_integer import (
+from legalize.passes._as_float import as_float, truncated
+from legalize.passes._as_integer import (
     can_search,
     integers_from_indices,
     integers_from_tables,

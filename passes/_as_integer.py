@@ -11,7 +11,7 @@ from legalize._schemas import DType
 from legalize.graph.builder import Builder
 from legalize.graph.ir import Value
 from legalize.graph.ranges import Range
-from legalize.passes.typed_zeros import anchored, typed_zero
+from legalize.passes._typed_zeros import anchored, typed_zero
 
 _BASE = 64
 _MOST_DIGITS = 4

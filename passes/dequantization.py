@@ -1,0 +1,77 @@
+"""Ops that read quantized tensors, computed in float32."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize.graph.builder import Builder
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import product
+from legalize.passes._levels import along_axis, centered, levels, parameter, rounded
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("dequantization", "Compute on quantized tensors in float32")
+ORDER = 28
+
+_EXACT_SUMS = "the sums of products stay below 2^24"
+
+
+@PASS.rule("DequantizeLinear")
+def dequantize(b: Builder, node: Node) -> Value:
+    """(x - zero point) * scale."""
+    scaled = b.Mul(centered(b, node.inputs[0], parameter(b, node, 2)), parameter(b, node, 1))
+    return b.cast(scaled, node.output.dtype)
+
+
+@PASS.rule("MatMulInteger", condition=_EXACT_SUMS)
+def matmul_integer(b: Builder, node: Node) -> Value:
+    """Multiply the levels, less their zero points, as floats."""
+    return b.cast(_matrix_product(b, node.inputs[0], node.input(2), node.inputs[1], node.input(3)), np.int32)
+
+
+@PASS.rule("ConvInteger", condition=_EXACT_SUMS)
+def conv_integer(b: Builder, node: Node) -> Value:
+    """Convolve the levels, less their zero points, as floats."""
+    sums = _convolution(b, node, node.input(2), node.inputs[1], node.input(3), None)
+    return b.cast(sums, np.int32)
+
+
+@PASS.rule("QLinearMatMul", condition=_EXACT_SUMS)
+def qlinear_matmul(b: Builder, node: Node) -> Value:
+    """Multiply the levels as floats, and quantize the sums."""
+    left, left_scale, left_zero, right, right_scale, right_zero, scale, _ = node.inputs
+    factor = b.Div(b.Mul(_per_row(b, left_scale), levels(b, right_scale)), levels(b, scale))
+    return _requantized(b, node, b.Mul(_matrix_product(b, left, left_zero, right, right_zero), factor))
+
+
+@PASS.rule("QLinearConv", condition=_EXACT_SUMS)
+def qlinear_conv(b: Builder, node: Node) -> Value:
+    """Convolve the levels as floats, and quantize the sums."""
+    x, x_scale, x_zero, w, w_scale, w_zero, scale = node.inputs[:7]
+    sums = _convolution(b, node, x_zero, w, w_zero, node.input(8))
+    return _requantized(b, node, b.Mul(sums, along_axis(b, b.Div(b.Mul(x_scale, w_scale), scale), 1, x.rank)))
+
+
+def _matrix_product(
+    b: Builder, left: Value, left_zero: Value | None, right: Value, right_zero: Value | None
+) -> Value:
+    return b.MatMul(
+        centered(b, left, left_zero and _per_row(b, left_zero)),
+        centered(b, right, right_zero and levels(b, right_zero)),
+    )
+
+
+def _per_row(b: Builder, given: Value) -> Value:
+    return b.unsqueeze(levels(b, given), [1] if given.rank == 1 and product(given.shape) != 1 else [])
+
+
+def _convolution(
+    b: Builder, node: Node, x_zero: Value | None, w: Value, w_zero: Value | None, bias: Value | None
+) -> Value:
+    x = centered(b, node.inputs[0], x_zero and levels(b, x_zero))
+    filters = centered(b, w, w_zero and along_axis(b, levels(b, w_zero), 0, w.rank))
+    return b.Conv(x, filters, bias and levels(b, bias), **node.attrs)
+
+
+def _requantized(b: Builder, node: Node, scaled: Value) -> Value:
+    return b.cast(rounded(b, scaled, levels(b, node.inputs[7]), node.output.dtype), node.output.dtype)

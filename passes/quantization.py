@@ -1,0 +1,24 @@
+"""Ops that make quantized tensors. They come after their readers, which leave most of them unused."""
+
+from __future__ import annotations
+
+from legalize.graph.builder import Builder
+from legalize.graph.ir import Node, Value
+from legalize.passes._levels import dynamically_quantized, quantized
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("quantization", "Quantize by dividing, clipping and rounding")
+ORDER = 29
+
+
+@PASS.rule("QuantizeLinear")
+def quantize(b: Builder, node: Node) -> Value:
+    """saturate(round(x / scale) + zero point)."""
+    return b.cast(quantized(b, node), node.output.dtype)
+
+
+@PASS.rule("DynamicQuantizeLinear")
+def dynamic_quantize(b: Builder, node: Node) -> list[Value | None]:
+    """Find the scale and the zero point from the extremes, and quantize."""
+    results = zip(dynamically_quantized(b, node), node.outputs, strict=True)
+    return [b.cast(new, old.dtype) if old.uses else None for new, old in results]
