@@ -9,6 +9,7 @@ from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Value
 from legalize.graph.sizes import Dim
+from legalize.passes._subgraphs import body_builder
 
 Step = Callable[[Builder, Sequence[Value], Sequence[Value]], tuple[Sequence[Value], Sequence[Value]]]
 """From the states and one element of each sequence to the new states and one element of each result."""
@@ -56,10 +57,10 @@ def recur(
 def _scan(
     b: Builder, step: Step, states: Sequence[Value], sequences: Sequence[Value], backwards: bool
 ) -> tuple[Sequence[Value], Sequence[Value]]:
-    inner = Builder(b.model)
-    carried = [inner.parameter(each.dtype, each.shape) for each in states]
-    elements = [inner.parameter(each.dtype, each.shape[1:]) for each in sequences]
-    updated, results = step(inner, carried, elements)
+    carried = [b.parameter(each.dtype, each.shape) for each in states]
+    elements = [b.parameter(each.dtype, each.shape[1:]) for each in sequences]
+    with body_builder(b) as inner:
+        updated, results = step(inner, carried, elements)
     outputs = b.multi(
         "Scan",
         *states,

@@ -69,16 +69,18 @@ def name_recurrent_operands(b: Builder, node: Node) -> list[Value]:
     return b.like(node, outputs=1 + len(states), hidden_size=size, **zeros)
 
 
-@PASS.rule(*_OPS, fixes="recurrent-shared-weights")
-def copy_recurrent_weights(b: Builder, node: Node) -> list[Value]:
-    """Give the layer its own copy of weights that something else reads too."""
-
-    def private(value: Value) -> Value:
-        if value.absent or value.uses == 1:
-            return value
-        return Value.constant(b.model.fresh_name("c"), value.weight) if value.weight else b.Neg(b.Neg(value))
-
-    return b.like(node, node.inputs[0], *map(private, node.inputs[1:4]))
+@PASS.rule(*_OPS, fixes=("recurrent-shared-weights", "recurrent-computed-weights"))
+def store_recurrent_weights(b: Builder, node: Node) -> list[Value]:
+    """Give the layer initializers of its own for weights that are shared or computed from constants."""
+    weights = node.inputs[1:4]
+    require(all(each.absent or each.is_constant for each in weights))
+    own = [
+        Value.constant(b.model.fresh_name("c"), each.weight)
+        if each.weight and (each.uses > 1 or each.producer)
+        else each
+        for each in weights
+    ]
+    return b.like(node, node.inputs[0], *own)
 
 
 @PASS.rule(*_OPS, fixes="bidirectional-layout")

@@ -62,12 +62,12 @@ def scan(
 
 @kernel("Scan", since=8)
 def batched_scan(
-    lengths: Array | None, *inputs: Array, directions: Sequence[int] = (), **options: Any
+    lengths: Array | None, *inputs: Array, outputs: int, directions: Sequence[int] = (), **options: Any
 ) -> tuple[Array, ...]:
     if lengths is not None:
         raise NotImplementedError("sequence_lens is not covered")
     rows = [
-        scan(*map(np.asarray, row), scan_input_directions=directions, **options)
+        scan(*map(np.asarray, row), outputs=outputs, scan_input_directions=directions, **options)
         for row in zip(*inputs, strict=True)
     ]
     return tuple(np.stack(each) for each in zip(*rows, strict=True))

@@ -30,7 +30,7 @@ def negative_log_likelihood(
 def softmax_cross_entropy(
     scores: Array, labels: Array, weight: Array | None = None, **options: Any
 ) -> tuple[Array, Array]:
-    shifted = scores.astype(np.float64 if scores.dtype == np.float64 else np.float32)
+    shifted = scores.astype(np.float64)
     shifted -= shifted.max(1, keepdims=True)
     log_prob = (shifted - np.log(np.exp(shifted).sum(1, keepdims=True))).astype(scores.dtype)
     return negative_log_likelihood(log_prob, labels, weight, **options), log_prob

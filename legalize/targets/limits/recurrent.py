@@ -73,3 +73,28 @@ def peepholes(node: Node) -> bool:
 def recurrent_activations(node: Node) -> bool:
     """the target's RNN has one activation for all directions, Tanh or Relu"""
     return set(node.attr("activations")) not in ({"Tanh"}, {"Relu"})
+
+
+@limit("""g (float[3,2,4] x, float[1,5,4] w, float[1,5,5] r, float[1,10] w_b, float[1,2,5] h)
+    => (float[3,1,2,5] y, float[1,2,5] last) {
+    y, last = RNN<hidden_size = 5>(x, w, r, w_b, "", h)
+}""")
+def recurrent_computed_weights(node: Node) -> bool:
+    """the target needs a recurrent layer's weights to be all initializers, or all inputs of the model"""
+    weights = [value for value in node.inputs[1:4] if value.name]
+    live = all(value in node.model.graph.inputs for value in weights) and weights[0].is_static
+    return not live and not all(value.is_initializer for value in weights)
+
+
+@limit("""g (float[3,2,4] x, float[1,5,4] w, float[1,5,5] w_r, float[1,10] w_b, float[1,2,5] h)
+    => (float[1,2,5] y) <int64 n = {2}, bool go = {1}> {
+    y = Loop(n, go, h) <body = step (int64 i, bool c, float[1,2,5] s) => (bool d, float[1,2,5] t) {
+        d = Identity(c)
+        all, t = RNN<hidden_size = 5>(x, w, w_r, w_b, "", s)
+    }>
+}""")
+def nested_recurrence(node: Node) -> bool:
+    """the target has no recurrent layers inside a branch or a loop"""
+    return any(
+        each.alive and each.op in ("LSTM", "GRU", "RNN") for body in node.graphs for each in body.nodes
+    )

@@ -1,0 +1,68 @@
+"""If."""
+
+from __future__ import annotations
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import Decline, require
+from legalize.graph.ir import Graph, Node, Value, same_shape
+from legalize.passes._subgraphs import body_builder, needed, require_harmless, sizes_behind
+from legalize.rewrite.rules import ANY, Pass
+
+PASS = Pass("branches", "Inline branches, or write them as the target's If needs them")
+ORDER = 15
+
+_BRANCHES = ("then_branch", "else_branch")
+
+
+@PASS.rule("If", fixes=ANY)
+def inline_taken_branch(b: Builder, node: Node) -> list[Value | None]:
+    """Keep only the branch that a constant condition takes."""
+    require(node.inputs[0].is_constant)
+    return needed(node, inline_branch(b, node))
+
+
+@PASS.rule("If", fixes="branch-output-names")
+def name_branch_outputs(b: Builder, node: Node) -> list[Value]:
+    """Give the outputs of both branches the names of the If's own."""
+    require("opset" not in b.faults)
+
+    def renamed(branch: Graph) -> Graph:
+        with body_builder(b) as inner:
+            results = [
+                inner.copy(each) if each.producer and each.producer.op == "Transpose" else each
+                for each in inner.inline(branch)
+            ]
+            graph = inner.subgraph([], results)
+        _take_names(graph.outputs, node)
+        return graph
+
+    outputs = b.like(node, **{name: renamed(node.attrs[name]) for name in _BRANCHES})
+    _take_names(outputs, node)
+    return outputs
+
+
+@PASS.rule("If")
+def select_between_branches(b: Builder, node: Node) -> list[Value | None]:
+    """Compute both branches, and choose between their results with Where."""
+    if sizes := sizes_behind(node.inputs[0]):
+        raise Decline("its condition depends on a symbolic size", sizes)
+    for name in _BRANCHES:
+        require_harmless(node.attrs[name])
+    pairs = list(zip(*(b.inline(node.attrs[name]) for name in _BRANCHES), strict=True))
+    require(
+        all(same_shape(*pair) for old, pair in zip(node.outputs, pairs, strict=True) if old.uses),
+        "its condition is only known at run time, and its branches give different shapes",
+    )
+    condition = b.reshape(node.inputs[0], [])
+    return [
+        b.Where(condition, *pair) if old.uses else None for old, pair in zip(node.outputs, pairs, strict=True)
+    ]
+
+
+def inline_branch(b: Builder, node: Node) -> list[Value]:
+    return b.inline(node.attrs["then_branch" if node.inputs[0].array().all() else "else_branch"])
+
+
+def _take_names(values: list[Value], node: Node) -> None:
+    for value, original in zip(values, node.outputs, strict=True):
+        value.name = original.name or value.name
