@@ -153,6 +153,9 @@ def clip(
     *,
     consumed_inputs: object = None,
 ) -> Array:
-    """Where the bounds cross, the upper one wins."""
+    """An omitted bound is the largest finite number. Where the bounds cross, the upper one wins."""
+    if x.dtype.kind == "f":
+        largest = float(np.finfo(x.dtype).max)
+        min, max = -largest if min is None else min, largest if max is None else max
     low, high = (None if bound is None else np.asarray(bound, x.dtype).reshape(()) for bound in (min, max))
     return x if low is None and high is None else np.asarray(np.clip(x, low, high), x.dtype)

@@ -11,11 +11,9 @@ from legalize.targets.limit import limit
 
 @limit("g (float[2,3,4,4] x, float[1,3,1,1] w) => (float[2,3,4,4] y) { y = PRelu(x, w) }")
 def prelu_slope_shape(node: Node) -> bool:
-    """the target only takes a list of slopes, and lays it along axis 1 where ONNX has it along the last."""
+    """above rank 2 the target only takes a flat list of slopes, and lays it along the wrong axis."""
     x, slope = node.inputs
-    if slope.shape in ((), (1,)):
-        return False
-    return not (x.rank <= 2 and slope.shape in (x.shape[-1:], (1, x.shape[-1])))
+    return slope.shape not in ((), (1,)) and x.rank > 2
 
 
 @limit("g (float[2,3,3] x, float[3] w) => (float[2,3,3] y) { y = PRelu(x, w) }")

@@ -1,0 +1,123 @@
+"""Broadcasting, written out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import Decline, require
+from legalize.graph.ir import Node, Value, same_shape
+from legalize.graph.shape_rules import BROADCASTING_OPS
+from legalize.graph.sizes import Shape, broadcast_shapes, is_static, padded
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("broadcast", "Give operands equal shapes with Unsqueeze and Expand")
+ORDER = 55  # after the families, which know cheaper ways for their own ops
+
+_UNEQUAL = ("implicit-broadcast", "pow-broadcast", "min-max-broadcast", "sum-broadcast", "where-broadcast")
+
+
+@PASS.rule(*BROADCASTING_OPS, fixes=("opset", "attribute:broadcast", "attribute:axis"))
+def align_at_axis(b: Builder, node: Node) -> Value:
+    """Turn the `broadcast` and `axis` attributes of opsets 1 to 6 into an Unsqueeze."""
+    require(node.attrs.keys() & {"broadcast", "axis"})
+    x, other = node.inputs
+    if node.attr("broadcast") and "axis" in node.attrs:
+        other = b.unsqueeze(other, range(other.rank, x.rank - node.axis()) if other.rank else ())
+    return b.multi(node.op, x, other, outputs=1)[0]
+
+
+@PASS.rule(*BROADCASTING_OPS, "PRelu", fixes=_UNEQUAL)
+def expand_operands(b: Builder, node: Node) -> list[Value]:
+    """Expand every operand to the result's shape."""
+    require(node.version >= 7 or node.op in ("Min", "Max", "Sum", "Mean"))
+    return b.like(node, *equal_shapes(b, node.inputs))
+
+
+@PASS.rule("MatMul", fixes="implicit-batch-broadcast")
+def expand_batches(b: Builder, node: Node) -> Value:
+    """Expand both factors to the result's batch dimensions."""
+    left, right = node.inputs
+    if left.known_shape is None or right.known_shape is None:
+        return _product_of_unknown_ranks(b, left, right)
+    rows = b.unsqueeze(left, [0] if left.rank == 1 else [])
+    columns = b.unsqueeze(right, [1] if right.rank == 1 else [])
+    batch = broadcast_shapes(rows.shape[:-2], columns.shape[:-2])
+    rows = _expand_batch(b, rows, batch, columns)
+    product = b.MatMul(rows, _expand_batch(b, columns, batch, rows))
+    return b.squeeze(product, [len(batch) + side for side, each in enumerate(node.inputs) if each.rank == 1])
+
+
+@PASS.rule(*BROADCASTING_OPS, fixes="alternating-broadcast")
+def expand_one_axis(b: Builder, node: Node) -> list[Value]:
+    """Stretch an operand along one axis beforehand, so that fewer are left to broadcast."""
+    shape = node.output.shape
+    operands = list(node.inputs)
+    choices = [
+        (dim, position, axis)
+        for position, value in enumerate(operands)
+        for axis, (own, dim) in enumerate(zip(padded(value.shape, len(shape)), shape, strict=True))
+        if own == 1 and isinstance(dim, int) and dim != 1
+    ]
+    if not choices:
+        raise Decline("the rewrite needs a fixed size on one of the stretched axes", shape)
+    dim, position, axis = min(choices)
+    operands[position] = b.Expand(operands[position], shape=[dim] + [1] * (len(shape) - axis - 1))
+    return b.like(node, *operands)
+
+
+def equal_shapes(b: Builder, values: Sequence[Value]) -> list[Value]:
+    """The values, each expanded to the shape that they broadcast to."""
+    if any(value.known_shape is None for value in values):
+        whole = reduce(lambda grown, value: _expand_like(b, grown, value), values)
+        return [whole, *(_expand_like(b, value, whole) for value in values[1:])]
+    shape = broadcast_shapes(*(value.shape for value in values))
+    values = [b.unsqueeze(value, range(len(shape) - value.rank)) for value in values]
+    for position, value in enumerate(values):
+        if is_static(growth := _growth(value.shape, shape)):
+            values[position] = _expand_by(b, value, shape if is_static(shape) else growth, shape)
+    whole = next((value for value in values if value.shape == shape), None)
+    if whole is None:
+        whole = values[0] = reduce(lambda grown, value: _expand_like(b, grown, value), values)
+    return [_expand_like(b, value, whole) for value in values]
+
+
+def _growth(own: Shape, shape: Shape) -> Shape:
+    """What Expand must be given: 1 for the axes that have their size already."""
+    return tuple(1 if dim == wanted else wanted for dim, wanted in zip(own, shape, strict=True))
+
+
+def _expand_by(b: Builder, value: Value, sizes: Shape, shape: Shape) -> Value:
+    return value if value.shape == shape else b.Expand(value, shape=b.sizes(sizes))
+
+
+def _expand_like(b: Builder, value: Value, model: Value) -> Value:
+    if same_shape(value, model) or model.known_shape == ():
+        return value
+    return b.Expand(value, shape=b.Shape(model))
+
+
+def _expand_batch(b: Builder, matrices: Value, batch: Shape, other: Value) -> Value:
+    matrices = b.unsqueeze(matrices, range(len(batch) + 2 - matrices.rank))
+    shape = (*batch, *matrices.shape[-2:])
+    if is_static(growth := _growth(matrices.shape, shape)):
+        return _expand_by(b, matrices, shape if is_static(shape) else growth, shape)
+    return _expand_to_batch_of(b, matrices, other)
+
+
+def _expand_to_batch_of(b: Builder, matrices: Value, other: Value) -> Value:
+    batch = b.Slice(b.Shape(other), starts=[0], ends=[-2])
+    return b.Expand(matrices, shape=b.Concat(batch, b.sizes([1, 1]), axis=0))
+
+
+def _product_of_unknown_ranks(b: Builder, left: Value, right: Value) -> Value:
+    b.assume("a factor of unknown rank is not a vector")
+    is_row, is_column = (each.known_shape is not None and each.rank == 1 for each in (left, right))
+    rows, columns = b.unsqueeze(left, [0] if is_row else []), b.unsqueeze(right, [1] if is_column else [])
+    rows = _expand_to_batch_of(b, rows, columns)
+    product = b.MatMul(rows, _expand_to_batch_of(b, columns, rows))
+    require(
+        b.model.opset >= 11 or not (is_row or is_column), "the rank of a vector's other factor is unknown"
+    )
+    return b.squeeze(product, [-2] if is_row else [-1] if is_column else [])

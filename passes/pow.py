@@ -1,0 +1,79 @@
+"""Pow, for targets that do not broadcast it or that take only one dtype."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from legalize._schemas import is_float
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.passes._elementwise import is_unavailable, number_beside
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("pow", "Rewrite Pow as products and roots, or in one dtype")
+ORDER = 50
+
+_LARGEST_FLOAT_EXPONENT = 16
+"""Beyond it, products take more nodes and round more often than an expanded exponent."""
+_LARGEST_INTEGER_EXPONENT = 63
+
+
+@PASS.rule("Pow", fixes=("operator", "pow-broadcast", "dtype"))
+def pow_as_products(b: Builder, node: Node) -> Value:
+    """Write a small whole or half exponent with Mul, Sqrt and Reciprocal."""
+    x = node.inputs[0]
+    exponent = number_beside(node.inputs[1], x)
+    require(is_float(x.dtype) and 0 < abs(exponent) <= _LARGEST_FLOAT_EXPONENT and exponent % 0.5 == 0)
+    whole, half = divmod(int(2 * abs(exponent)), 2)
+    if not half:
+        power = _by_squaring(b, x, whole)
+    else:
+        power = b.Mul(_by_squaring(b, x, whole), b.Sqrt(x)) if whole else b.Sqrt(x)
+    return power if exponent > 0 else b.Reciprocal(power)
+
+
+@PASS.rule("Pow", fixes=("operator", "pow-broadcast", "dtype", "opset"))
+def integer_pow_as_products(b: Builder, node: Node) -> Value:
+    """Write a constant power of integers with Mul."""
+    x = node.inputs[0]
+    require(x.dtype.kind in "iu" and is_unavailable(b, node))
+    exponent = number_beside(node.inputs[1], x)
+    require(0 <= exponent <= _LARGEST_INTEGER_EXPONENT and exponent % 1 == 0)
+    return _by_squaring(b, x, int(exponent)) if exponent else b.Add(b.Mul(x, 0), 1)
+
+
+@PASS.rule("Pow", fixes=("dtype", "opset"), condition="powers of integers stay below 2^53")
+def integer_pow_in_floats(b: Builder, node: Node) -> Value:
+    """Raise integers as doubles."""
+    x, exponent = node.inputs
+    require(x.dtype.kind in "iu" and is_unavailable(b, node))
+    return b.cast(b.Pow(b.cast(x, np.float64), b.cast(exponent, np.float64)), x.dtype)
+
+
+@PASS.rule("Pow", fixes=("dtype", "opset"))
+def pow_in_one_dtype(b: Builder, node: Node) -> Value:
+    """Cast the exponent to the base's dtype, or both to float32 where that is narrower."""
+    x, exponent = node.inputs
+    require(is_float(x.dtype) and x.dtype != exponent.dtype and b.model.opset < 12)
+    dtype = x.dtype if x.dtype.itemsize >= 4 else np.dtype(np.float32)
+    return b.cast(b.Pow(b.cast(x, dtype), b.cast(exponent, dtype)), x.dtype)
+
+
+@PASS.rule("Pow", fallback=True)
+def pow_as_exp(b: Builder, node: Node) -> Value:
+    """Exp(exponent * Log(base)) for a constant base that is positive."""
+    base, exponent = node.inputs
+    require(base.is_constant and is_float(base.dtype) and node.version >= 7)
+    require(((base.array() > 0) & (base.array() < math.inf)).all())
+    return b.Exp(b.Mul(b.cast(exponent, base.dtype), b.Log(base)))
+
+
+def _by_squaring(b: Builder, x: Value, exponent: int) -> Value:
+    if exponent == 1:
+        return x
+    root = _by_squaring(b, x, exponent // 2)
+    square = b.Mul(root, root)
+    return b.Mul(square, x) if exponent % 2 else square

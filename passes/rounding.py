@@ -1,0 +1,113 @@
+"""Round and Mod from Floor and the four basic operations."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from legalize._schemas import is_float
+from legalize.graph.builder import Builder
+from legalize.graph.decline import Decline, require
+from legalize.graph.ir import Node, Value
+from legalize.passes._elementwise import uniform
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("rounding", "Write Round and Mod with basic arithmetic")
+ORDER = 50
+
+_WHOLE = 2.0**23
+"""From here on, every float32 is a whole number."""
+_LARGEST_DIVISOR = 2.0**100
+"""Small enough to be split in halves without overflow."""
+
+
+@PASS.rule("Round")
+def round_clipped(b: Builder, node: Node) -> Value:
+    """After a Clip to below 2^22, adding and taking away 1.5 * 2^23 rounds a float32."""
+    x, clip = node.inputs[0], node.inputs[0].producer
+    if x.dtype != np.float32 or clip is None or clip.op != "Clip":
+        raise Decline()
+    require(all(each.absent or each.is_constant for each in clip.inputs[1:]))
+    require(all(abs(clip.number(bound, math.inf)) < _WHOLE / 2 for bound in ("min", "max")))
+    return b.Sub(b.Add(x, 1.5 * _WHOLE), 1.5 * _WHOLE)
+
+
+@PASS.rule("Round")
+def round_by_adding(b: Builder, node: Node) -> Value:
+    """Add and take away 2^23 with x's sign, at which size a float32 has no room for a fraction."""
+    dtype = node.output.dtype
+    require(dtype != np.float64)
+    x = b.cast(node.inputs[0], np.float32)
+    small = b.Clip(x, min=-_WHOLE, max=_WHOLE)
+    shift = b.Clip(b.Mul(small, 4 * _WHOLE), min=-_WHOLE, max=_WHOLE)  # below 1/4, it swallows x whole
+    return b.cast(b.Add(x, b.Sub(b.Sub(b.Add(small, shift), shift), small)), dtype)
+
+
+@PASS.rule("Round", condition="the input of Round is finite")
+def round_by_floor(b: Builder, node: Node) -> Value:
+    """Floor, plus 1 if the rest is above 1/2, or is 1/2 and the floor is odd. It suits any precision."""
+    x = node.inputs[0]
+    floor = b.Floor(x)
+    half = b.Mul(floor, 0.5)
+    nudge = b.Mul(b.Sub(half, b.Floor(half)), 2.0**-60)
+    return b.Add(floor, b.Ceil(b.Add(b.Sub(b.Sub(x, floor), 0.5), nudge)))
+
+
+@PASS.rule("Mod", fixes=("operator", "dtype"))
+def integer_mod(b: Builder, node: Node) -> Value:
+    """x - (x / divisor) * divisor, plus the divisor if the result must have that one's sign."""
+    x, divisor = node.inputs
+    require(x.dtype.kind in "iu")
+    rest = b.Sub(x, b.Mul(b.Div(x, divisor), divisor))
+    return rest if node.attr("fmod") or x.dtype.kind == "u" else _with_sign_of(b, divisor, rest)
+
+
+@PASS.rule("Mod", fixes=("operator", "opset"))
+def mod_as_fmod(b: Builder, node: Node) -> Value:
+    """Before opset 28, floats only have the remainder with the dividend's sign. Move it by the divisor."""
+    x, divisor = node.inputs
+    require(is_float(x.dtype) and not node.attr("fmod") and b.model.opset < 28)
+    return _with_sign_of(b, divisor, b.Mod(x, divisor, fmod=1))
+
+
+@PASS.rule("Mod", condition="the quotient of Mod stays below 2^24")
+def float_mod(b: Builder, node: Node) -> Value:
+    """|x| - Floor(|x| / |divisor|) * |divisor| with x's sign, the product being taken without rounding."""
+    dtype = node.output.dtype
+    require(is_float(dtype) and node.attr("fmod"))
+    x, divisor = (each if dtype == np.float64 else b.cast(each, np.float32) for each in node.inputs)
+    magnitude, step = b.Abs(x), b.Abs(divisor)
+    quotient = b.Floor(b.Div(magnitude, step))
+    finite_step = b.Min(step, _LARGEST_DIVISOR)
+    if divisor.is_constant and (np.frexp(step.array())[0] == 0.5).all():  # powers of two round nothing
+        rest = b.Sub(magnitude, b.Mul(quotient, step))
+    else:
+        rest = _minus_product(b, magnitude, quotient, finite_step)
+        # The quotient may have been rounded up to a whole number.
+        rest = b.Sub(rest, b.Mul(b.Floor(b.Div(rest, step)), finite_step))
+    return b.cast(b.Mul(rest, b.Sign(x)), dtype)
+
+
+def _with_sign_of(b: Builder, divisor: Value, rest: Value) -> Value:
+    sign = b.Sign(divisor)
+    is_opposite = b.Less(rest if uniform(sign) == 1 else b.Mul(rest, sign), 0)
+    return b.Add(rest, b.Where(is_opposite, divisor, 0))
+
+
+def _minus_product(b: Builder, x: Value, left: Value, right: Value) -> Value:
+    """x - left * right, for a product close to x. Halves of the digits multiply exactly (Dekker's product)."""
+    product = b.Mul(left, right)
+    left_halves, right_halves = _halves(b, left), _halves(b, right)
+    excess = product
+    for one in left_halves:
+        for other in right_halves:
+            excess = b.Sub(excess, b.Mul(one, other))
+    return b.Add(b.Sub(x, product), excess)
+
+
+def _halves(b: Builder, x: Value) -> tuple[Value, Value]:
+    """The upper and the lower half of x's digits."""
+    shifted = b.Mul(x, 2.0 ** (np.finfo(x.dtype).nmant // 2 + 1) + 1)
+    upper = b.Sub(shifted, b.Sub(shifted, x))
+    return upper, b.Sub(x, upper)
