@@ -13,8 +13,9 @@ import numpy as np
 from legalize import _ceilings
 from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value
+from legalize.graph.signs import never_negative
 from legalize.graph.sizes import Dim, Shape, broadcast_shapes, is_static, maximum, product, unknown
-from legalize.graph.slices import cuts
+from legalize.graph.slices import cuts, margins
 from legalize.graph.windows import output_sizes
 
 _ShapeRule = Callable[[Node], list[Shape]]
@@ -78,7 +79,7 @@ def _listed_sizes(value: Value) -> Shape:
     *UNARY_OPS, "Identity", "Cast", "CastLike", "Clip", "PRelu", "CumSum", "Trilu", "LRN", "LpNormalization"
 )
 @_rule("InstanceNormalization", "BatchNormalization", "GroupNormalization", "MeanVarianceNormalization")
-@_rule("RMSNormalization", "RotaryEmbedding", "ScatterND", "ScatterElements", "Scatter")
+@_rule("RMSNormalization", "RotaryEmbedding", "ScatterND", "ScatterElements", "Scatter", "TensorScatter")
 def _unchanged(node: Node) -> list[Shape]:
     return [node.inputs[0].shape]
 
@@ -197,7 +198,36 @@ def _range(node: Node) -> list[Shape]:
     require(all(each.sizes is not None or each.array() % 1 == 0 for each in node.inputs), "fractions")
     start, limit, step = (value.dims()[0] for value in node.inputs)
     distance, step = (limit - start, int(step)) if step > 0 else (start - limit, -int(step))
-    return [((maximum(distance, 0) + step - 1) // step,)]
+    if not (start == 0 and distance == limit and never_negative(node.inputs[1])):
+        distance = maximum(distance, 0)
+    return [((distance + step - 1) // step,)]
+
+
+@_rule("NonZero")
+def _non_zero(node: Node) -> list[Shape]:
+    """Opsets without Range count by finding the ones in a tensor of ones."""
+    x = node.inputs[0]
+    fill = x.producer
+    require(fill is not None and fill.op == "ConstantOfShape" and np.all(fill.attrs.get("value", 0)))
+    return [(x.rank, product(x.shape))]
+
+
+@_rule("GatherElements")
+def _gather_elements(node: Node) -> list[Shape]:
+    return [node.inputs[1].shape]
+
+
+@_rule("GatherND")
+def _gather_nd(node: Node) -> list[Shape]:
+    *outer, depth = node.inputs[1].shape
+    return [(*outer, *node.inputs[0].shape[node.attr("batch_dims", 0) + int(depth) :])]
+
+
+@_rule("OneHot")
+def _one_hot(node: Node) -> list[Shape]:
+    dims = list(node.inputs[0].shape)
+    dims.insert(_axis(node.attr("axis"), len(dims) + 1), node.inputs[1].dims()[0])
+    return [tuple(dims)]
 
 
 @_rule("Concat")
@@ -253,9 +283,8 @@ def _gather(node: Node) -> list[Shape]:
 
 @_rule("Pad")
 def _pad(node: Node) -> list[Shape]:
-    dims, given = list(node.inputs[0].shape), node.arg("pads", node.attr("paddings"))
-    pads, axes = given.dims() if isinstance(given, Value) else given, node.ints("axes", range(len(dims)))
-    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+    dims = list(node.inputs[0].shape)
+    for axis, before, after in margins(node):
         dims[axis] += before + after
     return [tuple(dims)]
 

@@ -1,11 +1,12 @@
-"""What a Slice node selects, with its bounds clamped as the spec says."""
+"""What a Slice node selects, with its bounds clamped as the spec says, and what a Pad node adds."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import Dim, bounds, maximum, minimum
+from legalize.graph.sizes import Dim, Size, bounds, maximum, minimum
 
 OPEN_END = 2**31 - 1
 """Exporters write a bound at least this far out to mean the end of the axis."""
@@ -43,8 +44,29 @@ def cuts(node: Node) -> list[Cut]:
         if step == 0:
             raise ValueError("a step is 0")
         low, high = (0, size) if step > 0 else (-1, size - 1)
-        found.append(Cut(axis, size, _clamp(start, size, 0, high), _clamp(end, size, low, high), step))
+        first, last = _clamp(start, size, 0, high), _clamp(end, size, low, high)
+        if step > 0 and isinstance(size, Size):
+            # Clamping these two would change nothing that is selected, and only make the length harder to read.
+            first = start if isinstance(start, int) and 0 <= start < OPEN_END else first
+            last = size + end if isinstance(end, int) and -OPEN_END < end < 0 else last
+        found.append(Cut(axis, size, first, last, step))
     return found
+
+
+class Margin(NamedTuple):
+    """What is added at both ends of an axis. Negative amounts are taken away."""
+
+    axis: int
+    before: Dim
+    after: Dim
+
+
+def margins(node: Node) -> list[Margin]:
+    """Those of the axes that a Pad node changes."""
+    pads, rank = _dims(node.arg("pads", node.attr("paddings"))), node.inputs[0].rank
+    axes = [axis + rank if axis < 0 else axis for axis in node.ints("axes", range(rank))]
+    found = zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True)
+    return [Margin(axis, before, after) for axis, before, after in found if (before, after) != (0, 0)]
 
 
 def _clamp(bound: Dim, size: Dim, low: Dim, high: Dim) -> Dim:

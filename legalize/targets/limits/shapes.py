@@ -1,0 +1,116 @@
+"""Limits of the ops that reshape, transpose, expand and pad."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize.graph.ir import Node
+from legalize.graph.sizes import bounds, leaves
+from legalize.graph.slices import margins
+from legalize.targets.limit import limit
+
+MAX_TRANSPOSED_RANK = 6
+
+
+@limit("""
+    g (float[N,2,3] x) => (float[N,6] y) <int64[1] a = {0}, int64[1] b = {6}> {
+        shape = Concat<axis=0>(a, b)
+        y = Reshape(x, shape)
+    }
+""")
+def computed_shape(node: Node) -> bool:
+    """the target only reshapes to a stored shape."""
+    shape = node.input("shape")
+    return shape is not None and not shape.is_initializer
+
+
+@limit("g (float[1,1] x) => (float y) <int64[0] shape = {}> { y = Reshape(x, shape) }")
+def reshape_to_scalar(node: Node) -> bool:
+    """the target cannot reshape to rank 0."""
+    return node.output.known_shape == ()
+
+
+@limit("g (float[2,3,4] x) => (float[6,4] y) { y = Flatten<axis=2>(x) }")
+def flatten_axis(node: Node) -> bool:
+    """the target only flattens from axis 1."""
+    return bool(node.attr("axis") != 1)
+
+
+@limit("g (float[2,1] x) => (float[2] y) { y = Squeeze<axes=[-1]>(x) }")
+def negative_axis(node: Node) -> bool:
+    """the target does not count this operator's axes from the back."""
+    return bool(np.any(np.less(node.attrs.get("axes", node.attrs.get("axis", 0)), 0)))
+
+
+@limit("g (float[2,3] x) => (float[1,2,1,3] y) { y = Unsqueeze<axes=[2,0]>(x) }")
+def unsorted_axes(node: Node) -> bool:
+    """the target inserts axes one by one, in the order listed."""
+    axes = node.attrs.get("axes", [])
+    return len(axes) > 1 and (axes != sorted(axes) or axes[0] < 0)
+
+
+@limit("g (float[2,2,2,2,2,2,2] x) => (float[2,2,2,2,2,2,2] y) { y = Transpose<perm=[0,1,2,3,4,6,5]>(x) }")
+def transpose_rank(node: Node) -> bool:
+    """the target transposes at most six axes."""
+    return len(node.attr("perm") or node.inputs[0].shape) > MAX_TRANSPOSED_RANK
+
+
+@limit("""
+    g (float[2,2,2] x) => (float[2,2,2] y) {
+        t = Transpose<perm=[1,0,2]>(x)
+        y = Transpose<perm=[0,2,1]>(t)
+    }
+""")
+def transpose_pair(node: Node) -> bool:
+    """the target merges a Transpose with the one before it in the wrong order."""
+    earlier = node.inputs[0].producer
+    if earlier is None or earlier.op != "Transpose":
+        return False
+    first, second, earliest = earlier.attr("perm"), node.attr("perm"), earlier.inputs[0].producer
+    if first is None or second is None or (earliest is not None and earliest.op == "Transpose"):
+        return first is not None or second is not None
+    return [first[axis] for axis in second] != [second[axis] for axis in first]
+
+
+@limit("g (float[1,3] x) => (float[0,3] y) <int64[2] shape = {0, 3}> { y = Expand(x, shape) }")
+def expand_to_nothing(node: Node) -> bool:
+    """the target does not expand a size of 1 to a size of 0."""
+    before, after = node.inputs[0].known_shape, node.output.known_shape
+    if before is None or after is None:
+        return False
+    grown = [
+        new for old, new in zip((1,) * (len(after) - len(before)) + before, after, strict=True) if old == 1
+    ]
+    return any(
+        dim == 0 or (bounds(dim)[0] <= 0 and any(atom.kind == "unknown" for atom in leaves(dim)))
+        for dim in grown
+    )
+
+
+@limit('g (float[1,2,3,3] x) => (float[1,4,3,3] y) { y = Pad<mode="constant", pads=[0,1,0,0,0,1,0,0]>(x) }')
+def pad_outside_image(node: Node) -> bool:
+    """the target only pads the spatial axes of an image."""
+    return node.inputs[0].rank not in (4, 5) or any(margin.axis < 2 for margin in margins(node))
+
+
+@limit("""
+    g (float[1,1,2,2,2] x) => (float[1,1,3,2,2] y) { y = Pad<mode="constant", pads=[0,0,1,0,0,0,0,0,0,0]>(x) }
+""")
+def pad_volume(node: Node) -> bool:
+    """the target does not pad three spatial axes."""
+    return node.inputs[0].rank == 5
+
+
+@limit('g (float[1,1,3,3] x) => (float[1,1,2,3] y) { y = Pad<mode="constant", pads=[0,0,-1,0,0,0,0,0]>(x) }')
+def negative_pad(node: Node) -> bool:
+    """the target does not crop by negative pads."""
+    return any(margin.before < 0 or margin.after < 0 for margin in margins(node))
+
+
+@limit("""
+    <ir_version: 9, opset_import: ["" : 19]>
+    g (float[1,1,3,3] x) => (float[1,1,4,3] y) <int64[8] pads = {0,0,1,0,0,0,0,0}> { y = Pad<mode="wrap">(x, pads) }
+""")
+def wrapping_pad(node: Node) -> bool:
+    """the target has no padding that wraps around."""
+    return node.attr("mode") == "wrap" and node.model.opset < 19

@@ -1,0 +1,88 @@
+"""Index arithmetic that the rules for gathering, scattering and slicing share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from legalize import _ceilings
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Value
+from legalize.graph.signs import never_negative
+from legalize.graph.sizes import Dim, is_static, product
+
+NOT_NEGATIVE = "indices that are only known at run time are not negative"
+
+
+def needs_more_than_restating(b: Builder) -> bool:
+    """Whether the target objects to more than the way in which the node is written."""
+    return any(
+        not fault.startswith(("opset", "default-attribute", "missing-attribute")) for fault in b.faults
+    )
+
+
+def require_room(elements: Dim, what: str) -> None:
+    too_many = isinstance(elements, int) and elements * 8 > _ceilings.FOLDED_BYTES
+    require(not too_many, f"{what} would have {elements} elements")
+
+
+def progression(b: Builder, start: Dim, end: Dim, step: int = 1) -> Value:
+    """`range(start, end, step)` as an int64 vector."""
+    if not is_static((start, end)):
+        return b.Range(start, end, step)
+    require_room(len(range(start, end, step)), "a table of indices")
+    return b.constant(np.arange(int(start), int(end), step, np.int64))
+
+
+def along(b: Builder, vector: Value, axis: int, rank: int) -> Value:
+    """The vector, shaped to broadcast along one axis of a tensor."""
+    return b.unsqueeze(vector, range(1, rank - axis))
+
+
+def strides(shape: Sequence[Dim]) -> list[Dim]:
+    return [product(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def scaled(b: Builder, x: Value, factor: Dim) -> Value:
+    return x if factor == 1 else b.Mul(x, factor)
+
+
+def plus_offsets(b: Builder, index: Value, steps: dict[int, Dim]) -> Value:
+    """Add to each element its coordinate on some axes, times that axis's step."""
+    for axis, step in steps.items():
+        if (size := index.shape[axis]) != 1:
+            offsets = scaled(b, progression(b, 0, size), step)
+            index = b.Add(index, along(b, b.cast(offsets, index.dtype), axis, index.rank))
+    return index
+
+
+def from_front(b: Builder, indices: Value, size: Dim | list[Dim]) -> Value:
+    """The indices with the axis's size added to the negative ones."""
+    if never_negative(indices):
+        return indices
+    return b.Add(indices, b.Mul(b.cast(b.Less(indices, 0), indices.dtype), size))
+
+
+def element_index(b: Builder, shape: Sequence[Dim], indices: Value, axis: int) -> Value:
+    """The places in the flattened data that the indices of a GatherElements or ScatterElements stand for."""
+    steps = dict(enumerate(strides(shape)))
+    return plus_offsets(b, scaled(b, from_front(b, indices, shape[axis]), steps.pop(axis)), steps)
+
+
+def row_index(b: Builder, shape: Sequence[Dim], tuples: Value, batches: int = 0) -> Value:
+    """One index into the merged axes of this shape for each tuple of a GatherND or ScatterND."""
+    steps, last = strides(shape), tuples.rank - 1
+    tuples = from_front(b, tuples, list(shape[batches:]))
+    if tuples.shape[last] == 1:
+        index = b.squeeze(tuples, [last])
+    else:
+        index = b.ReduceSum(b.Mul(tuples, steps[batches:]), axes=[last], keepdims=0)
+    return plus_offsets(b, index, dict(enumerate(steps[:batches])))
+
+
+def gather_per_row(b: Builder, x: Value, indices: Value) -> Value:
+    """`x[row, indices[row, column]]`, for indices that are not negative."""
+    rows, columns, *rest = x.shape
+    return b.Gather(b.reshape(x, (rows * columns, *rest)), plus_offsets(b, indices, {0: columns}))

@@ -1,0 +1,98 @@
+"""Gather, and the ops that come down to it once their indices are worked out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.signs import never_negative
+from legalize.graph.sizes import product
+from legalize.passes._indices import (
+    NOT_NEGATIVE,
+    element_index,
+    from_front,
+    gather_per_row,
+    needs_more_than_restating,
+    progression,
+    row_index,
+)
+from legalize.rewrite.rules import ANY, Pass
+
+PASS = Pass("gather", "Count indices from the front, and gather in the ways that the target has")
+ORDER = 18  # before ranges are rewritten, while it is still plain that their elements are not negative
+
+
+@PASS.rule("Gather", fixes=ANY)
+def gather_by_slice(b: Builder, node: Node) -> Value:
+    """Take constant indices that follow one another as a slice."""
+    (x, indices), axis = node.inputs, node.axis()
+    require(needs_more_than_restating(b) and indices.is_constant and indices.rank < 2)
+    require(isinstance(size := x.shape[axis], int) and indices.shape != (0,))
+    wanted = indices.array().ravel()
+    require(-size <= wanted.min() and wanted.max() < size and (np.diff(wanted % size) == 1).all())
+    start = int(wanted[0] % size)
+    return b.squeeze(b.slice(x, axis, start, start + wanted.size), [axis][indices.rank :])
+
+
+@PASS.rule("Gather", fixes=("opset", "negative-index"))
+def count_indices_from_front(b: Builder, node: Node) -> Value:
+    """Add the size of the axis to negative indices, which opsets before 11 do not define."""
+    (x, indices), axis = node.inputs, node.attr("axis")
+    require("negative-index" in b.faults or b.model.opset < 11 <= node.version)
+    require(not never_negative(indices))
+    return b.Gather(x, from_front(b, indices, x.shape[axis]), axis=axis)
+
+
+@PASS.rule("Gather", fixes="opset", condition=NOT_NEGATIVE)
+def gather_as_given(b: Builder, node: Node) -> Value:
+    """Keep run-time indices as they are, where the target has no arithmetic to correct negative ones."""
+    x, indices = node.inputs
+    require(b.model.opset < 11 <= node.version and not (indices.is_constant or never_negative(indices)))
+    return b.Gather(x, indices, axis=node.attr("axis"))
+
+
+@PASS.rule("Gather", fixes="gather-axis")
+def gather_merged_rows(b: Builder, node: Node) -> Value:
+    """Merge the axes in front of the gathered one, so that it becomes axis 1."""
+    x, axis = node.inputs[0], node.axis()
+    rows = b.reshape(x, (product(x.shape[:axis]), *x.shape[axis:]))
+    return b.reshape(b.like(node, rows, axis=1)[0], node.output.shape)
+
+
+@PASS.rule("GatherElements")
+def gather_elements_flat(b: Builder, node: Node) -> Value:
+    """Gather from the flattened data, at each index plus the offset of its place."""
+    x, indices = node.inputs
+    return b.Gather(b.reshape(x, [product(x.shape)]), element_index(b, x.shape, indices, node.axis()))
+
+
+@PASS.rule("GatherND")
+def gather_nd_flat(b: Builder, node: Node) -> Value:
+    """Merge the indexed axes into one, and each tuple of indices into one index."""
+    (x, indices), batches = node.inputs, node.attr("batch_dims", 0)
+    depth = batches + int(indices.shape[-1])
+    rows = b.reshape(x, (product(x.shape[:depth]), *x.shape[depth:]))
+    return b.Gather(rows, row_index(b, x.shape[:depth], indices, batches))
+
+
+@PASS.rule("ReverseSequence")
+def reverse_sequence_by_gather(b: Builder, node: Node) -> Value:
+    """Gather step `length - 1 - t` for each step t within a sequence's length, and t itself beyond it."""
+    (x, lengths), batch_axis = node.inputs, node.attr("batch_axis")
+    rows = b.move_axis(x, batch_axis, 0)
+    steps, ends = progression(b, 0, rows.shape[1]), b.unsqueeze(lengths, [1])
+    source = b.Where(b.Less(steps, ends), b.Sub(b.Sub(ends, 1), steps), steps)
+    return b.move_axis(gather_per_row(b, rows, source), 0, batch_axis)
+
+
+@PASS.rule("Compress")
+def compress_by_gather(b: Builder, node: Node) -> Value:
+    """Gather at the places where the condition holds."""
+    (x, condition), axis = node.inputs, node.attr("axis")
+    if condition.is_constant:
+        places = b.constant(np.flatnonzero(condition.array()), np.int64)
+    else:
+        places = b.squeeze(b.NonZero(condition), [0])
+    return b.Gather(b.Reshape(x, shape=[-1]) if axis is None else x, places, axis=axis or 0)

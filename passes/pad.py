@@ -1,0 +1,190 @@
+"""Pad, for targets that only pad images, and where no Pad will do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, cast
+
+import numpy as np
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import Size, product, static
+from legalize.graph.slices import OPEN_END, Margin, margins
+from legalize.passes._indices import needs_more_than_restating, require_room
+from legalize.rewrite.rules import ANY, Pass
+
+PASS = Pass("pad", "Pad in the layout that the target has, or by joining and gathering")
+ORDER = 20
+
+_LAYOUT = ("pad-outside-image", "pad-volume")
+
+
+def _fill(b: Builder, node: Node) -> Value:
+    given = node.arg("constant_value", node.attr("value", 0))
+    return b.reshape(given, ()) if isinstance(given, Value) else b.constant(given, node.output.dtype)
+
+
+def _pad_like(b: Builder, node: Node, x: Value, wanted: list[Margin]) -> Value:
+    """Pad with the node's mode and value."""
+    pads = [0] * (2 * x.rank)
+    for axis, *amounts in wanted:
+        pads[axis], pads[x.rank + axis] = static(amounts)
+    value = node.arg("constant_value", node.attr("value")) if node.attr("mode") == "constant" else None
+    return b.Pad(x, pads=pads, mode=node.attr("mode"), value=value) if any(pads) else x
+
+
+@PASS.rule("Pad", fixes=ANY)
+def skip_idle_pad(b: Builder, node: Node) -> Value:
+    """Do without a Pad that adds nothing."""
+    require(needs_more_than_restating(b) and not margins(node))
+    return node.inputs[0]
+
+
+@PASS.rule("Pad", fixes="opset")
+def list_all_pads(b: Builder, node: Node) -> Value:
+    """List the pads of every axis, where the node names the axes that it pads."""
+    require(b.model.opset < 18 and node.input("axes") is not None)
+    x, pads = node.inputs[:2]
+    axes = [axis % x.rank for axis in node.ints("axes")]
+    places = [
+        axes.index(axis) + side * len(axes) if axis in axes else 2 * len(axes)
+        for side in (0, 1)
+        for axis in range(x.rank)
+    ]
+    listed = b.Gather(b.Concat(pads, [0], axis=0), places)
+    return b.Pad(x, pads=listed, mode=node.attr("mode"), value=node.input("constant_value"))
+
+
+@PASS.rule("Pad", fixes="negative-pad")
+def crop_then_pad(b: Builder, node: Node) -> Value:
+    """Slice off what negative pads take away."""
+    x, rest = _cropped(b, node)
+    return _pad_like(b, node, x, rest)
+
+
+def _cropped(b: Builder, node: Node) -> tuple[Value, list[Margin]]:
+    """The input less what negative pads take away, and the margins that are still to be added."""
+    x, rest = node.inputs[0], []
+    for axis, *amounts in margins(node):
+        before, after = static(amounts)
+        if min(before, after) < 0:
+            x = b.Slice(x, starts=[max(-before, 0)], ends=[min(after, 0) or OPEN_END], axes=[axis])
+        if max(before, after) > 0:
+            rest.append(Margin(axis, max(before, 0), max(after, 0)))
+    return x, rest
+
+
+@PASS.rule("Pad", fixes=_LAYOUT)
+def pad_with_leading_axes(b: Builder, node: Node) -> Value:
+    """Put axes of size 1 in front until the data is an image."""
+    x, wanted = node.inputs[0], margins(node)
+    added = range(4 - x.rank)
+    require(added and all(margin.axis + len(added) >= 2 for margin in wanted))
+    shifted = [margin._replace(axis=margin.axis + len(added)) for margin in wanted]
+    return b.squeeze(_pad_like(b, node, b.unsqueeze(x, added), shifted), added)
+
+
+@PASS.rule("Pad", fixes=_LAYOUT)
+def pad_reshaped(b: Builder, node: Node) -> Value:
+    """View the data as an image whose rows run along the padded axis, for one axis after the other."""
+    x = node.inputs[0]
+    for axis, before, after in margins(node):
+        outer, (size, *inner) = x.shape[:axis], x.shape[axis:]
+        if sum(isinstance(dim, Size) for dim in x.shape) > 1 and x.rank <= 4:
+            x = _pad_last_axis(b, node, x, Margin(axis, before, after))
+            continue
+        image = b.reshape(x, (product(outer), 1, size, product(inner)))
+        x = b.reshape(
+            _pad_like(b, node, image, [Margin(2, before, after)]), (*outer, size + before + after, *inner)
+        )
+    return x
+
+
+def _pad_last_axis(b: Builder, node: Node, x: Value, margin: Margin) -> Value:
+    """Several symbolic sizes are easier to move aside than to merge and part again."""
+    added = range(4 - x.rank)
+    image = b.unsqueeze(b.move_axis(x, margin.axis, -1), added)
+    return b.move_axis(
+        b.squeeze(_pad_like(b, node, image, [margin._replace(axis=3)]), added), -1, margin.axis
+    )
+
+
+@PASS.rule("Pad")
+def pad_by_joining(b: Builder, node: Node) -> Value:
+    """Join strips of the value to both ends of each axis."""
+    require(node.attr("mode") == "constant")
+    (x, wanted), fill = _cropped(b, node), _fill(b, node)
+    for axis, before, after in wanted:
+        strips = {
+            width: b.Expand(fill, b.sizes((*x.shape[:axis], width, *x.shape[axis + 1 :])))
+            for width in dict.fromkeys((before, after))
+            if width
+        }
+        x = b.concat([part for part in (strips.get(before), x, strips.get(after)) if part is not None], axis)
+    return x
+
+
+@PASS.rule("Pad")
+def pad_by_stored_indices(b: Builder, node: Node) -> Value:
+    """Gather along each axis at its indices, padded in the same mode."""
+    require(node.attr("mode") != "constant")
+    x, wanted = _cropped(b, node)
+    for axis, *amounts in wanted:
+        require_room(size := int(x.shape[axis]) + sum(static(amounts)), "a table of indices")
+        indices = np.pad(
+            np.arange(size - sum(static(amounts))), static(amounts), cast(Any, node.attr("mode"))
+        )
+        x = b.Gather(x, b.constant(indices, np.int64), axis=axis)
+    return x
+
+
+@PASS.rule("Pad")
+def pad_by_computed_indices(b: Builder, node: Node) -> Value:
+    """Count from minus the first pad to the size plus the second, and gather what each position stands for."""
+    x, mode = node.inputs[0], node.attr("mode")
+    for axis, before, after in _run_time_margins(b, node):
+        size = x.shape[axis]
+        positions = b.Range(b.Neg(before), b.Add(after, size), 1)
+        if mode == "constant":
+            strip = b.Expand(_fill(b, node), b.sizes((*x.shape[:axis], 1, *x.shape[axis + 1 :])))
+            x, indices = b.Concat(strip, x, strip, axis=axis), b.Add(b.Min(b.Max(positions, -1), size), 1)
+        elif mode == "edge":
+            indices = b.Min(b.Max(positions, 0), size - 1)
+        elif mode == "reflect":
+            indices = b.Abs(b.Sub(size - 1, b.Abs(b.Sub(size - 1, b.Abs(positions)))))
+        else:
+            indices = b.Mod(positions, size)
+        x = b.Gather(x, indices, axis=axis)
+    return x
+
+
+def _run_time_margins(b: Builder, node: Node) -> Iterator[tuple[int, Value, Value]]:
+    rank, pads = node.inputs[0].rank, node.arg("pads", node.attr("paddings"))
+    pads = pads if isinstance(pads, Value) else b.constant(pads)
+    axes = node.ints("axes", range(rank))
+    for position, axis in enumerate(axes):
+        before, after = b.Gather(pads, position), b.Gather(pads, position + len(axes))
+        if not all(amount.is_constant and not amount.array() for amount in (before, after)):
+            yield axis % rank, before, after
+
+
+@PASS.rule("CenterCropPad")
+def center_crop_pad_by_pad(b: Builder, node: Node) -> Value:
+    """Pad or crop both ends of each axis by half of the difference."""
+    x = node.inputs[0]
+    for axis, size in zip(node.ints("axes", range(x.rank)), node.inputs[1].dims(), strict=True):
+        axis, growth = axis % x.rank, size - x.shape[axis]
+        if growth < 0:
+            x = b.slice(x, axis, -growth // 2, -growth // 2 + size)
+        elif growth > 0:
+            pads = (
+                [0] * axis
+                + [growth // 2]
+                + [0] * (x.rank - 1)
+                + [growth - growth // 2]
+                + [0] * (x.rank - axis - 1)
+            )
+            x = b.Pad(x, pads=b.sizes(pads))
+    return x

@@ -1,0 +1,158 @@
+"""Reshape and its relatives: ops that change a shape, or read one, and leave the data in its order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from legalize.graph.builder import Builder, reshape_pattern
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import Dim, Shape, Size, bounds, is_static, leaves, product
+from legalize.graph.slices import OPEN_END
+from legalize.passes._indices import needs_more_than_restating, progression, scaled
+from legalize.rewrite.rules import ANY, Pass
+
+PASS = Pass("reshaping", "Resolve computed shapes and spell reshapes as the target wants them")
+ORDER = 20
+
+
+@PASS.rule("Reshape", fixes="reshape-to-scalar")
+def squeeze_to_scalar(b: Builder, node: Node) -> Value:
+    """Reach rank 0 by squeezing every axis."""
+    x = node.inputs[0]
+    return b.squeeze(x, range(x.rank))
+
+
+@PASS.rule("Reshape", fixes="computed-shape")
+def store_shape(b: Builder, node: Node) -> Value:
+    """Store the shape, with 0 for symbolic sizes that stay in place and -1 for one more."""
+    x, shape = node.inputs
+    if shape.is_constant and not node.attr("allowzero", 0):
+        return b.Reshape(x, shape=shape.dims())
+    wanted = _wanted_shape(node)
+    require(is_static(reshape_pattern(x.known_shape or (), wanted)))
+    return b.reshape(x, wanted)
+
+
+@PASS.rule("Reshape", fixes="computed-shape")
+def reshape_in_steps(b: Builder, node: Node) -> Value:
+    """Regroup one run of axes at a time, with axes of size 1 keeping the other symbolic sizes in place."""
+    x, wanted, done = node.inputs[0], _wanted_shape(node), 0
+    for source, target in _runs(x.shape, wanted):
+        if source != target:
+            x = _regroup(b, x, done, len(source), target)
+        done += len(target)
+    return x
+
+
+def _wanted_shape(node: Node) -> Shape:
+    node.inputs[1].dims()  # declines if they depend on the data
+    return node.output.shape
+
+
+def _runs(source: Shape, target: Shape) -> Iterator[tuple[Shape, Shape]]:
+    """The two shapes, cut wherever they have provably covered the same number of elements."""
+    while source or target:
+        ends = ((i, j) for i in range(len(source) + 1) for j in range(len(target) + 1) if i or j)
+        i, j = next(
+            ((i, j) for i, j in ends if product(source[:i]) == product(target[:j])),
+            (len(source), len(target)),
+        )
+        yield source[:i], target[:j]
+        source, target = source[i:], target[j:]
+
+
+def _regroup(b: Builder, x: Value, first: int, count: int, sizes: Sequence[Dim]) -> Value:
+    """Reshape `count` axes, from the first given, to these sizes."""
+    if sum(isinstance(size, Size) for size in sizes) > 1:
+        return b.Gather(_regroup(b, x, first, count, [product(sizes)]), _numbering(b, sizes), axis=first)
+    x = b.unsqueeze(x, range(first + count, first + len(sizes)))
+    if not sizes or not count:
+        return b.squeeze(x, range(first, first + count))
+    pattern = (
+        [0] * first + [size if isinstance(size, int) else -1 for size in sizes] + [1] * (count - len(sizes))
+    )
+    x = b.Reshape(x, shape=pattern + [0] * (x.rank - len(pattern)))
+    return b.squeeze(x, range(first + len(sizes), first + count))
+
+
+def _numbering(b: Builder, shape: Sequence[Dim]) -> Value:
+    """A tensor of this shape whose elements count up from 0."""
+    numbers = progression(b, 0, shape[0])
+    for size in shape[1:]:
+        numbers = b.Add(b.Unsqueeze(scaled(b, numbers, size), axes=[-1]), progression(b, 0, size))
+    return numbers
+
+
+@PASS.rule("Reshape", fixes=("opset", "attribute:allowzero"))
+def drop_allowzero(b: Builder, node: Node) -> Value:
+    """Leave out `allowzero`, which only matters to a shape with a 0 in it."""
+    x, shape = node.inputs[0], node.arg("shape")
+    require(node.attr("allowzero", 0) and (b.model.opset < 14 or "attribute:allowzero" in b.faults))
+    wanted = node.output.known_shape
+    if wanted is not None and 0 in wanted:
+        return b.reshape(x, wanted)
+    if not shape.is_constant and (
+        wanted is None or any(map(_may_vanish, reshape_pattern(x.known_shape or (), wanted)))
+    ):
+        b.assume("no size of a shape that is only known at run time is 0")
+    return b.Reshape(x, shape=shape)
+
+
+def _may_vanish(dim: Dim) -> bool:
+    return bounds(dim)[0] <= 0 and any(atom.kind == "unknown" for atom in leaves(dim))
+
+
+@PASS.rule("Flatten", fixes=("operator", "flatten-axis"))
+def flatten_by_reshape(b: Builder, node: Node) -> Value:
+    """Reshape to the product of the sizes before the axis and the product of the rest."""
+    return b.reshape(node.inputs[0], node.output.shape)
+
+
+@PASS.rule("Flatten", "Squeeze", "Unsqueeze", "Slice", "Gather", fixes=("negative-axis", "unsorted-axes"))
+def count_axes_from_front(b: Builder, node: Node) -> list[Value]:
+    """Write axes as numbers from 0 up, in ascending order where their order means nothing."""
+    require(node.inputs[0].rank >= 0)  # declines if it is unknown
+    return b.like(node)
+
+
+@PASS.rule("Squeeze", "Unsqueeze", fixes=("opset", "missing-attribute:axes"))
+def write_squeezed_axes(b: Builder, node: Node) -> Value:
+    """Name the axes of size 1 where the node names none."""
+    x, axes = node.inputs[0], node.arg("axes")
+    require(axes.known_shape == (0,) if isinstance(axes, Value) else "missing-attribute:axes" in b.faults)
+    if node.op == "Unsqueeze":
+        return x
+    return b.squeeze(x, [axis for axis, size in enumerate(x.static_shape) if size == 1])
+
+
+@PASS.rule("Shape", fixes=("opset", "attribute"))
+def slice_whole_shape(b: Builder, node: Node) -> Value:
+    """Take the sizes from `start` to `end` out of the whole shape."""
+    x, start, end = node.inputs[0], node.attr("start", 0), node.attr("end")
+    require((start or end is not None) and (b.model.opset < 15 or needs_more_than_restating(b)))
+    if x.known_shape is None:
+        return b.Slice(b.Shape(x), starts=[start], ends=[OPEN_END if end is None else end], axes=[0])
+    axes = range(x.rank)[start:end]
+    return b.slice(b.Shape(x), 0, axes.start, axes.stop) if axes else b.constant([])
+
+
+@PASS.rule("Size")
+def size_from_shape(b: Builder, node: Node) -> Value:
+    """Multiply the sizes."""
+    return b.ReduceProd(b.Shape(node.inputs[0]), keepdims=0)
+
+
+@PASS.rule("Concat", fixes=ANY)
+def drop_empty_operands(b: Builder, node: Node) -> Value:
+    """Join only the operands that have elements."""
+    parts = [part for part in node.inputs if 0 not in (part.known_shape or ())]
+    require(needs_more_than_restating(b) and 0 < len(parts) < len(node.inputs))
+    return b.concat(parts, node.axis(1))
+
+
+@PASS.rule("Concat", fixes="opset")
+def write_concat_axis(b: Builder, node: Node) -> Value:
+    """Write out the axis that the first version of Concat implies."""
+    require("axis" not in node.attrs)
+    return b.Concat(*node.inputs, axis=1)
