@@ -150,7 +150,7 @@ def _outer(b: Builder, rows: Value, columns: Value) -> Value:
 def _cost(b: Builder, value: Value) -> tuple[bool, bool, int]:
     """Inputs come first, since reading any other tensor may keep alive what could have been dropped."""
     fixed = product(size for size in value.shape if isinstance(size, int))
-    return value.known_dtype == bool, value not in b.model.graph.inputs, int(fixed)
+    return value.known_dtype == np.bool_, value not in b.model.graph.inputs, int(fixed)
 
 
 def _zeros_along(b: Builder, x: Value, length: Dim) -> Value:
