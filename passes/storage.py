@@ -6,7 +6,7 @@ from legalize.graph.builder import Builder
 from legalize.graph.emitter import Emitter
 from legalize.graph.ir import Model, Node, Value
 from legalize.rewrite.rules import Pass
-from legalize.targets.limits.storage import global_pool_name, output_node_names
+from legalize.targets.limits.storage import node_name_implies_kernel, output_node_names
 
 PASS = Pass("storage", "Lay the file out as the target's reader expects")
 ORDER = 95
@@ -40,10 +40,10 @@ def unname_output_nodes(model: Model) -> None:
         node.name = ""
 
 
-@PASS.model_rule(fixes="global-pool-name")
-def rename_global_pools(model: Model) -> None:
-    """Write the names of global pools in lower case."""
-    for node in list(global_pool_name(model)):
+@PASS.model_rule(fixes="node-name-implies-kernel")
+def lowercase_node_names(model: Model) -> None:
+    """Write the names that would be misread in lower case."""
+    for node in list(node_name_implies_kernel(model)):
         assert isinstance(node, Node)
         node.name = model.fresh_name(node.name.lower())
 

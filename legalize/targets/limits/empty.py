@@ -6,7 +6,10 @@ from legalize.graph.ir import Node, Value
 from legalize.targets.limit import limit
 from legalize.targets.limits.scalars import is_in_final_form
 
-_MOVING = {"Identity", "Constant", "Reshape", "Shape", "Size", "Concat", "Slice", "Unsqueeze", "Cast", "Add"}
+_RIGHT_WHEN_EMPTY = {
+    *("Identity", "Constant", "Reshape", "Shape", "Size", "Concat", "Slice", "Unsqueeze", "Transpose", "Cast"),
+    *("Add", "Mul", "Relu", "ReduceSum"),
+}
 
 
 def is_empty(value: Value) -> bool:
@@ -22,5 +25,5 @@ def empty_tensor(node: Node) -> bool:
 
 @limit("g (float[2,0] x) => (float[2] y) { y = ReduceMax<axes = [1], keepdims = 0>(x) }")
 def empty_computation(node: Node) -> bool:
-    """the target can move tensors without elements, but not compute on them."""
-    return node.op not in _MOVING and not node.graphs and bool(empty_tensor(node))
+    """the target gets this op wrong on tensors without elements."""
+    return node.op not in _RIGHT_WHEN_EMPTY and not node.graphs and bool(empty_tensor(node))

@@ -84,10 +84,10 @@ def output_node_names(model: Model) -> Iterator[Node]:
 @model_limit(
     'g (float[1,2,3,3] x) => (float[1,2,1,1] y) { ["GlobalAveragePool_1"] y = GlobalAveragePool(x) }'
 )
-def global_pool_name(model: Model) -> Iterator[Node]:
-    """the target demands a kernel size of a global pool whose name holds "Pool" or begins with "Conv"."""
+def node_name_implies_kernel(model: Model) -> Iterator[Node]:
+    """the target demands a kernel size of a Pad or global pool whose name holds "Pool" or begins with "Conv"."""
     for node in model.graph.walk():
-        if node.op.startswith("Global") and ("Pool" in node.name or node.name.startswith("Conv")):
+        if node.op.startswith(("Global", "Pad")) and ("Pool" in node.name or node.name.startswith("Conv")):
             yield node
 
 
