@@ -34,7 +34,8 @@ def restate(b: Builder, node: Node) -> list[Value]:
             if new.name:
                 require(not shapes_conflict(old, new), "the result would have another shape")
                 allowed = new.known_dtype is None or new.dtype in schema.output(position).dtypes
-                require(allowed and new.known_dtype == old.known_dtype, f"it cannot give {old.known_dtype}")
+                kept = old.known_dtype is None or new.known_dtype == old.dtype
+                require(allowed and kept, f"it cannot give {old.known_dtype}")
     except Decline as decline:
         raise Decline(f"opset {b.model.opset} cannot express it: {decline.reason}", decline.sizes) from None
     except InvalidModelError as error:

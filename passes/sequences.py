@@ -20,12 +20,16 @@ from legalize.rewrite.rules import Pass
 PASS = Pass("sequences", "Replace sequences and optionals by the tensors in them")
 ORDER = 14
 
+_BUILDING_OPS = (
+    *("SequenceEmpty", "SequenceConstruct", "SequenceInsert", "SequenceErase"),
+    *("SplitToSequence", "SequenceMap", "Optional"),
+)
+
 
 @PASS.rule("SequenceAt")
 def element_of_split(b: Builder, node: Node) -> Value:
     """Read one step of a tensor that was split into single steps, whatever its length."""
-    split, position = _origin(b, node.inputs[0]), node.inputs[1]
-    require(split.op == "SplitToSequence" and split.input(1) is None)
+    split, position = _single_steps(node.inputs[0]), node.inputs[1]
     return _gather(b, split.inputs[0], b.reshape(position, [1] * split.attr("keepdims")), split.axis())
 
 
@@ -41,12 +45,16 @@ def element_of_sequence(b: Builder, node: Node) -> Value:
 
 
 @PASS.rule("SequenceLength")
+def length_of_split(b: Builder, node: Node) -> Value:
+    """Take the size of a tensor that was split into single steps."""
+    split = _single_steps(node.inputs[0])
+    return b.squeeze(b.size(split.inputs[0].shape[split.axis()]), [0])
+
+
+@PASS.rule("SequenceLength")
 def length_of_sequence(b: Builder, node: Node) -> Value:
     """Count the tensors that were put in."""
-    origin = _origin(b, node.inputs[0])
-    if origin.op == "SplitToSequence" and origin.input(1) is None:
-        return b.squeeze(b.size(origin.inputs[0].shape[origin.axis()]), [0])
-    return b.constant(len(_elements(b, origin.output if len(origin.outputs) == 1 else node.inputs[0])))
+    return b.constant(len(_elements(b, node.inputs[0])))
 
 
 @PASS.rule("ConcatFromSequence")
@@ -77,6 +85,22 @@ def _unwrapped(b: Builder, optional: Value) -> Value:
     return content
 
 
+@PASS.rule(*_BUILDING_OPS, fallback=True)
+def refuse_container(b: Builder, node: Node) -> Value:
+    """Decline, and point to the nodes that keep the container in use."""
+    if node.output.output_of is b.model.graph:
+        raise Decline("its result is an output of the model, and the target returns only tensors")
+    readers = ", ".join(map(str, node.output.users[:3])) or "the subgraph that returns it"
+    raise Decline(f"it stays for as long as {readers} cannot be rewritten")
+
+
+def _single_steps(sequence: Value) -> Node:
+    split = sequence.producer
+    if split is None or split.op != "SplitToSequence" or split.input(1) is not None:
+        raise Decline
+    return split
+
+
 def _gather(b: Builder, x: Value, position: Value, axis: int) -> Value:
     with_negative_indices = signature("Gather", 11)
     assert with_negative_indices is not None
@@ -86,13 +110,13 @@ def _gather(b: Builder, x: Value, position: Value, axis: int) -> Value:
 def _content(b: Builder, optional: Value) -> Value | None:
     if optional.container is None or not optional.container.HasField("optional_type"):
         return optional
-    origin = _origin(b, optional)
+    origin, _ = _origin(b, optional)
     require(origin.op == "Optional", f"what '{optional.name}' holds is only known at run time")
     return origin.input(0)
 
 
-def _origin(b: Builder, value: Value) -> Node:
-    """The node that makes a container, seen through copies and through control flow that can be inlined."""
+def _origin(b: Builder, value: Value) -> tuple[Node, int]:
+    """The node that makes a container, and as which output. Control flow on the way there is inlined."""
     while (node := value.producer) is not None:
         if node.op == "Identity":
             value = node.inputs[0]
@@ -103,16 +127,16 @@ def _origin(b: Builder, value: Value) -> Node:
         elif node.op == "Loop":
             value = unrolled_steps(b, node)[0][node.outputs.index(value)]
         else:
-            return node
+            return node, node.outputs.index(value)
     raise Decline(f"what '{value.name}' holds is only known at run time")
 
 
 def _elements(b: Builder, sequence: Value) -> list[Value]:
-    edits = []
-    while (node := _origin(b, sequence)).op in ("SequenceInsert", "SequenceErase"):
+    edits, (node, output) = [], _origin(b, sequence)
+    while node.op in ("SequenceInsert", "SequenceErase"):
         edits.append(node)
-        sequence = node.inputs[0]
-    elements = _first_elements(b, node, sequence)
+        node, output = _origin(b, node.inputs[0])
+    elements = _first_elements(b, node, output)
     for edit in reversed(edits):
         count = len(elements)
         if edit.op == "SequenceInsert":
@@ -122,7 +146,7 @@ def _elements(b: Builder, sequence: Value) -> list[Value]:
     return elements
 
 
-def _first_elements(b: Builder, node: Node, sequence: Value) -> list[Value]:
+def _first_elements(b: Builder, node: Node, output: int) -> list[Value]:
     if node.op in ("SequenceEmpty", "SequenceConstruct"):
         return list(node.inputs)
     if node.op == "SplitToSequence":
@@ -131,11 +155,11 @@ def _first_elements(b: Builder, node: Node, sequence: Value) -> list[Value]:
         return (
             parts if node.input(1) or node.attr("keepdims") else [b.squeeze(each, [axis]) for each in parts]
         )
-    require(node.op == "SequenceMap" and sequence in node.outputs, f"the elements of {node} cannot be traced")
+    require(node.op == "SequenceMap", f"the elements of {node} cannot be traced")
     first = _elements(b, node.inputs[0])
     others = [_elements(b, each) if each.container else [each] * len(first) for each in node.inputs[1:]]
     rows = zip(first, *others, strict=False)
-    return [b.inline(node.attrs["body"], row)[node.outputs.index(sequence)] for row in rows]
+    return [b.inline(node.attrs["body"], row)[output] for row in rows]
 
 
 def _ends(split: Node) -> list[Dim]:

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from tests.support import assert_executes, assert_legalizes
+
+
+def samples(ignored):
+    """A -inf stands where only an ignored target could pick it."""
+    x = np.random.default_rng(0).standard_normal((2, 4, 3), np.float32)
+    labels = np.array([[1, ignored, 3], [0, 1, ignored]])
+    if ignored != 2:
+        x[0, 0, 1] = -np.inf
+    return [{"x": x, "labels": labels}]
+
+
+@pytest.mark.parametrize("target", ["mxnet", "caffe2", "opset@11"])
+@pytest.mark.parametrize(
+    ("op", "attributes", "weight", "ignored", "rule"),
+    [
+        ("SoftmaxCrossEntropyLoss", "ignore_index = -100", "", -100, "cross-entropy-from-log-softmax"),
+        ("SoftmaxCrossEntropyLoss", 'reduction = "sum"', ", posw", 2, "likelihood-by-table"),
+        ("NegativeLogLikelihoodLoss", "ignore_index = 2", ", posw", 2, "likelihood-by-table"),
+        ("NegativeLogLikelihoodLoss", "ignore_index = 65535", "", 65535, "likelihood-by-comparison"),
+    ],
+)
+def test_losses(op, attributes, weight, ignored, rule, target):
+    text = f"""
+        g (float[2,4,3] x, int64[2,3] labels, float[4] posw) => (float y) {{
+            y = {op}<{attributes}>(x, labels{weight})
+        }}"""
+    assert_executes(text, opset=13, samples=samples(ignored))
+    assert_legalizes(text, target, opset=13, rule=rule, samples=samples(ignored))
+
+
+@pytest.mark.parametrize("target", ["mxnet", "caffe2", "opset@9"])
+def test_symbolic_batch(target):
+    text = """
+        g (float[N,5] x, int64[N] labels) => (float[N] y, float[N,5] log_prob) {
+            y, log_prob = SoftmaxCrossEntropyLoss<reduction = "none">(x, labels)
+        }"""
+    assert_legalizes(text, target, opset=13)
