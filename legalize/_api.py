@@ -8,9 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Literal
 
+from legalize._collector import rare_collections
 from legalize._errors import InvalidModelError, LegalizeError, UnsupportedError, Violation
 from legalize._job import Job
 from legalize._result import Result
+from legalize._survey import survey
 from legalize.executor.interpreter import ExecutionError, Interpreter, NotRunnableError
 from legalize.graph.declarations import InputShapes
 from legalize.graph.loading import load
@@ -24,6 +26,7 @@ from legalize.verification.equivalence import compare_models
 from legalize.verification.given_inputs import Inputs, read_inputs
 
 
+@rare_collections()
 def legalize(
     model: ModelSource,
     target: TargetName,
@@ -59,6 +62,7 @@ def legalize(
     return Result(*run_and_confirm(job, backend_python))
 
 
+@rare_collections()
 def check(
     model: ModelSource,
     target: TargetName,
@@ -68,9 +72,10 @@ def check(
 ) -> list[Violation]:
     """All that keeps the model from being right on the target, and which of it can be fixed. Empty when legal."""
     chosen = find_target(target)
-    return Job(read(model), chosen, select_passes((), extra_rules), _shapes(input_shapes)).violations()
+    return survey(read(model), chosen, select_passes((), extra_rules), _shapes(input_shapes))
 
 
+@rare_collections()
 def compare(
     a: ModelSource,
     b: ModelSource,
@@ -87,6 +92,7 @@ def compare(
     return compare_models(first, second, tolerance, seed, inputs)
 
 
+@rare_collections()
 def run(model: ModelSource, inputs: Inputs) -> list[Any]:
     """The model's outputs, computed by the NumPy executor."""
     graph = load(read(model)).graph

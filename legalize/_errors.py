@@ -42,7 +42,9 @@ class UnsupportedError(LegalizeError):
         alike: dict[tuple[str, str, str], list[Violation]] = {}
         for each in self.violations:
             alike.setdefault((each.op, each.reason, each.advice), []).append(each)
-        lines = [f"{first}" + f" (and {len(rest)} more like it)" * bool(rest) for first, *rest in alike.values()]
+        lines = [
+            f"{first}" + f" (and {len(rest)} more like it)" * bool(rest) for first, *rest in alike.values()
+        ]
         super().__init__("\n  ".join([summary, *lines]))
 
 

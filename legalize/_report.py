@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from legalize.graph.ir import Model
 from legalize.rewrite.manager import PassLog
 from legalize.rewrite.steps import Step
 from legalize.verification.comparison import Comparison, Verdict, worst
@@ -77,6 +78,14 @@ def report_pass(
         verdict=outcome.verdict,
         largest_error=outcome.largest_error,
     )
+
+
+def input_caveats(model: Model, steps: Sequence[Step]) -> list[str]:
+    caveats = [f"repaired: {each}" for each in model.repairs]
+    if steps and model.listed and model.proto.ir_version >= 4:
+        example = min(value.name for value in model.listed)
+        caveats.append(f"inputs that have an initializer, such as '{example}', were taken for constants")
+    return caveats
 
 
 def accuracy_caveats(steps: Sequence[Step]) -> list[str]:

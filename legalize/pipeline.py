@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from legalize import passes
 from legalize._errors import LegalizeError
@@ -42,12 +41,4 @@ def select_passes(skip: Iterable[str] = (), extra_rules: Sequence[Rule] = ()) ->
     known = [name for each in selected for name in each.names]
     for name in sorted(skipped - set(known)):
         raise LegalizeError(f"there is no rule or pass named '{name}'. {nearest(name, known)}")
-    return [
-        replace(
-            each,
-            rules=[rule for rule in each.rules if rule.name not in skipped],
-            model_rules=[rule for rule in each.model_rules if rule.name not in skipped],
-        )
-        for each in selected
-        if each.name not in skipped
-    ]
+    return [each.without(skipped) for each in selected if each.name not in skipped]

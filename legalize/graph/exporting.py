@@ -66,7 +66,7 @@ def export_node(node: FrozenNode, proto: onnx.NodeProto) -> onnx.NodeProto:
             source, proto, but=("input", "output", "name", "op_type", "domain", "overload", "attribute")
         )
     proto.op_type = node.op
-    if node.domain:
+    if node.domain or (source is not None and source.HasField("domain")):
         proto.domain = node.domain
     if node.source and node.source.name:
         proto.name = node.source.name

@@ -77,7 +77,7 @@ def _infer_operator(node: Node, schema: Signature) -> None:
     ):
         _ask_onnx(node, schema)
     for value, shape in zip(node.outputs, shapes, strict=False):
-        if any(isinstance(dim, int) and dim < 0 for dim in shape):
+        if any(isinstance(dim, int) and not 0 <= dim < 2**63 for dim in shape):
             raise ValueError(f"its output would have the shape {list(shape)}")
         if value.name:
             value.known_shape = shape

@@ -11,6 +11,7 @@ from legalize._schemas import ir_version_of
 from legalize.graph.builder import Builder
 from legalize.graph.declarations import InputShapes, read_inputs, reconcile
 from legalize.graph.document import Document
+from legalize.graph.exporting import export_model
 from legalize.graph.importing import import_model
 from legalize.graph.inference import infer_graph
 from legalize.graph.ir import Graph, Model, Node
@@ -26,6 +27,16 @@ def load(document: Document, input_shapes: InputShapes | None = None) -> Model:
     _repair_graph(model, model.graph)
     model.repairs = list(dict.fromkeys(model.repairs))
     return model
+
+
+def repair_what_only_the_checker_sees(model: Model, document: Document) -> bool:
+    """Whether the file has a flaw that writing it anew removes. Raises InvalidModelError for any other."""
+    if not (complaint := document.checker_complaint()):
+        return False
+    if lasting := export_model(model).checker_complaint():
+        raise InvalidModelError(f"the model is not valid: {lasting}")
+    model.repairs = model.repairs or [f"ONNX's checker objected to the file: {complaint}"]
+    return True
 
 
 def _repair_header(model: Model) -> None:

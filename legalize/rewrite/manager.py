@@ -36,7 +36,7 @@ class PassManager:
         passes: Sequence[Pass],
         after_pass: Callable[[Pass, bool], None] = lambda current, changed: None,
     ) -> None:
-        self._model, self._target, self._passes, self._after_pass = model, target, passes, after_pass
+        self.model, self.target, self._passes, self._after_pass = model, target, passes, after_pass
         self._planner = Planner(target, [rule for each in passes for rule in each.rules])
         self._last_rule = ("", "")
         self._changes = 0
@@ -49,11 +49,11 @@ class PassManager:
         self.log: dict[str, PassLog] = {}
         self.declines: dict[Node | None, Decline] = {}
         """Why a node, or the model, is still illegal."""
+        for node in model.graph.walk():
+            node.origin = node
 
     def run(self) -> list[Fault]:
         """Returns the faults that remain."""
-        for node in self._model.graph.walk():
-            node.origin = node
         self._drop_dead_code()
         last_resort = False
         for _ in range(_MAX_ROUNDS):
@@ -63,12 +63,12 @@ class PassManager:
                 if last_resort and changes != self._changes:
                     break  # that may have opened the way for better rules
             self._legal.clear()
-            faults = all_faults(self._model, self._target)
+            faults = all_faults(self.model, self.target)
             if not faults or (last_resort and changes == self._changes):
                 return faults
             last_resort = changes == self._changes
             if not last_resort:
-                infer_graph(self._model.graph)
+                infer_graph(self.model.graph)
         pass_name, rule = self._last_rule
         message = (
             f"the rules undo each other: {rule} of pass {pass_name} still fires after {_MAX_ROUNDS} rounds"
@@ -77,27 +77,27 @@ class PassManager:
 
     def _drop_dead_code(self) -> None:
         """Nodes that no output depends on are not worth a rewrite, let alone a refusal."""
-        dead = dead_nodes(self._model.graph)
-        if any(node_faults(node, self._target) for node in dead):
+        dead = dead_nodes(self.model.graph)
+        if any(node_faults(node, self.target) for node in dead):
             for node in dead:
                 node.discard()
 
     def _run_pass(self, current: Pass, last_resort: bool) -> None:
         changes = self._changes
         for rule in current.model_rules:
-            limits = [limit for limit in self._target.model_limits if limit.name in rule.fixes]
-            if before := list(model_faults(self._model, limits)):
+            limits = [limit for limit in self.target.model_limits if limit.name in rule.fixes]
+            if before := list(model_faults(self.model, limits)):
                 try:
-                    rule.rewrite(self._model)
+                    rule.rewrite(self.model)
                 except Decline as decline:
                     self.declines.update(dict.fromkeys((fault.node for fault in before), decline))
-                if list(model_faults(self._model, limits)) != before:
+                if list(model_faults(self.model, limits)) != before:
                     self._record(current, rule.name).model_rules[rule.name] += 1
                     self._legal.clear()
         if current.rules:
-            self._sweep(self._model.graph, current, last_resort, {})
+            self._sweep(self.model.graph, current, last_resort, {})
         if self._shapes_revealed:
-            infer_graph(self._model.graph)
+            infer_graph(self.model.graph)
             self._shapes_revealed = False
             self._legal.clear()
         self._after_pass(current, changes != self._changes)
@@ -107,12 +107,14 @@ class PassManager:
         for node in graph.nodes:
             if not node.alive:
                 continue
+            if node in self._legal and not node.graphs:
+                swept.append(node)
+                continue
             if (rules := by_op.get(node.domain + node.op)) is None:
                 rules = by_op[node.domain + node.op] = [
                     r for r in self._planner.rules_for(node) if r in current.rules
                 ]
-            is_candidate = rules and node not in self._legal
-            for each in self._rewrite(graph, node, current, rules, last_resort) if is_candidate else (node,):
+            for each in self._rewrite(graph, node, current, rules, last_resort) if rules else (node,):
                 swept.append(each)
                 for subgraph in each.graphs:
                     self._sweep(subgraph, current, last_resort, by_op)
@@ -121,7 +123,7 @@ class PassManager:
     def _rewrite(
         self, graph: Graph, node: Node, current: Pass, rules: Sequence[Rule], last_resort: bool
     ) -> list[Node]:
-        if not (faults := node_faults(node, self._target)):
+        if not (faults := node_faults(node, self.target)):
             self._legal.add(node)
             return [node]
         chosen = [r for r in rules if (r.is_last_resort if last_resort else r.is_first_choice)(faults)]

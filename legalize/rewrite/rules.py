@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from legalize.graph.builder import Builder
 from legalize.graph.ir import Model, Node, Value
@@ -78,6 +78,12 @@ class Pass:
     def names(self) -> list[str]:
         """Its own name and its rules'."""
         return [self.name, *(each.name for each in self.rules), *(each.name for each in self.model_rules)]
+
+    def without(self, names: Container[str]) -> Pass:
+        rules = [each for each in self.rules if each.name not in names]
+        return replace(
+            self, rules=rules, model_rules=[each for each in self.model_rules if each.name not in names]
+        )
 
     def rule(
         self,

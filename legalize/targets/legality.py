@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,13 @@ class Fault(NamedTuple):
     @property
     def kind(self) -> str:
         return self.code.partition(":")[0]
+
+
+def is_legal(model: Model, target: Target) -> bool:
+    faulty_nodes = (node for node in model.graph.walk() if node_faults(node, target))
+    return not any(
+        chain(header_faults(model, target), faulty_nodes, model_faults(model, target.model_limits))
+    )
 
 
 def all_faults(model: Model, target: Target) -> list[Fault]:

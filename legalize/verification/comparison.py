@@ -131,7 +131,8 @@ class Tolerance:
 def typical_size(array: Array) -> float:
     """The mean magnitude, leaving out mask values such as -10000 and -3.4e38 so that they excuse nothing."""
     flat = array.reshape(-1)
-    magnitudes = np.abs(flat[:: max(flat.size // _SCALE_SAMPLE, 1) | 1].astype(np.float64))
+    with np.errstate(invalid="ignore"):
+        magnitudes = np.abs(flat[:: max(flat.size // _SCALE_SAMPLE, 1) | 1].astype(np.float64))
     for ceiling in _MASK_MAGNITUDES:
         ordinary = magnitudes[magnitudes < ceiling * 0.9]
         if ordinary.size > magnitudes.size // 50:

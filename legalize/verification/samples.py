@@ -6,6 +6,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -159,8 +160,9 @@ def _integer_range(source: Value) -> list[tuple[int, Dim]]:
             if node.op in _PASSING and (node.op == "Concat" or node.inputs[0] is value):
                 if len(reached) < _SEARCHED_VALUES:
                     reached.append(node.output)
-            elif not node.domain and (allowed := _allowed(node, node.inputs.index(value))):
-                ranges.append(allowed)
+            elif not node.domain:
+                with suppress(IndexError):  # an invalid axis, which running the node will report
+                    ranges += filter(None, [_allowed(node, node.inputs.index(value))])
     return ranges
 
 
@@ -182,6 +184,6 @@ def _allowed(node: Node, position: int) -> tuple[int, Dim] | None:
         return 1, shape[node.attr("layout", 0)] + 1
     if node.op == "ReverseSequence" and position == 1:
         return 1, shape[node.attr("time_axis")] + 1
-    if (node.op, position) in (("RotaryEmbedding", 3),) and node.inputs[1].known_shape:
+    if (node.op, position) == ("RotaryEmbedding", 3) and node.inputs[1].known_shape:
         return 0, node.inputs[1].shape[0]
     return (0, 1) if (node.op, position) == ("RoiAlign", 2) else None

@@ -49,6 +49,8 @@ class Verifier:
         self._steps: Sequence[Step] = ()
         self._obstacle = ""
         self.samples: list[Sample] = []
+        self.failure = ""
+        """Why the original itself fails on every sample, if it does."""
 
     def check_steps(self, steps: Sequence[Step]) -> dict[Step, Comparison]:
         """Run the original on fresh samples, checking each step on the way. Raises VerificationError."""
@@ -82,7 +84,7 @@ class Verifier:
             except ExecutionError as error:
                 raise LegalizeError(f"the model does not run on the given inputs: {error}") from error
         for number in range(self._count):
-            ran = False
+            ran, failure = False, ""
             for recipe in self._sampler.recipes(number):
                 try:
                     yield self._replay(program, recipe, self._sampler.draw(recipe), seen)
@@ -90,6 +92,7 @@ class Verifier:
                     self._obstacle = self._obstacle or str(error)
                     break
                 except ExecutionError as error:
+                    failure = failure or str(error)
                     self._obstacle = (
                         self._obstacle or f"the model ran on none of the sampled inputs ({error})"
                     )
@@ -99,6 +102,7 @@ class Verifier:
                 if recipe.positive or not self.samples or not any(map(_has_nan, self.samples[-1].outputs)):
                     break
             if not ran:
+                self.failure = "" if self.samples else failure
                 return
 
     def _replay(

@@ -1,0 +1,50 @@
+"""One try at making a loaded model legal, up to the last scan of what would be written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from legalize._errors import InvalidModelError, VerificationError, Violation
+from legalize.graph.document import Document
+from legalize.graph.exporting import export_model
+from legalize.graph.inference import infer_graph
+from legalize.graph.ir import Model
+from legalize.graph.loading import load
+from legalize.rewrite.header import choose_header
+from legalize.rewrite.manager import PassManager
+from legalize.rewrite.refusal import explain
+from legalize.targets.legality import Fault, all_faults
+
+_SCANS = 2
+
+
+@dataclass(frozen=True)
+class Written:
+    document: Document
+    model: Model
+    """The document, loaded afresh."""
+
+
+@dataclass(frozen=True)
+class Stuck:
+    violations: list[Violation]
+    faults: list[Fault] = field(default_factory=list)
+    """Those left in the manager's model."""
+
+
+def attempt(manager: PassManager) -> Written | Stuck:
+    model, target = manager.model, manager.target
+    choose_header(model, target)
+    for _ in range(_SCANS):
+        if faults := manager.run():
+            return Stuck(explain(model, faults, manager.declines), faults)
+        document = export_model(model)
+        # The last scan starts from the written model alone, as a second run or `check` would.
+        try:
+            written = load(document)
+        except InvalidModelError as error:
+            raise VerificationError(f"the result is not a valid model: {error}") from error
+        if not (faults := all_faults(written, target)):
+            return Written(document, written)
+        infer_graph(model.graph)  # the manager knew more than the new nodes show, so let it see what they do
+    return Stuck(explain(written, faults, {}))
