@@ -40,14 +40,6 @@ def top_integers_as_doubles(b: Builder, node: Node) -> list[Value]:
     return [b.cast(values, node.output.dtype), indices]
 
 
-@PASS.rule("TopK", fixes="opset")
-def top_integers_as_floats(b: Builder, node: Node) -> list[Value]:
-    """Rank integers as floats: opsets before 11 only rank those."""
-    require(b.model.opset < 11 and not is_float(node.inputs[0].dtype))
-    values, indices = b.like(node, as_float(b, node.inputs[0]))
-    return [b.cast(values, node.output.dtype), indices]
-
-
 @PASS.rule("TopK", fixes=("opset", "operator", "attribute:largest"))
 def smallest_by_negation(b: Builder, node: Node) -> list[Value]:
     """The smallest values are the largest of the negated ones."""

@@ -70,14 +70,6 @@ def reduce_axis_by_axis(b: Builder, node: Node) -> Value:
     return _reduce(b, second_step, node, partial, axes=others)
 
 
-@PASS.rule("ReduceMax", "ReduceMin", fixes="opset")
-def reduce_small_type_as_float(b: Builder, node: Node) -> Value:
-    """Reduce booleans and bytes as floats, in opsets that do not take them."""
-    x = node.inputs[0]
-    require(x.dtype.itemsize == 1 and b.model.opset < (20 if x.dtype == bool else 12))
-    return b.cast(_reduce(b, node.op, node, b.cast(x, np.float32)), x.dtype)
-
-
 @PASS.rule("ReduceMean")
 def mean_from_sum(b: Builder, node: Node) -> Value:
     """Divide the sum by the count, which truncates for integers."""
