@@ -36,7 +36,7 @@ def name_branch_outputs(b: Builder, node: Node) -> list[Value]:
         _take_names(graph.outputs, node)
         return graph
 
-    outputs = b.like(node, **{name: renamed(node.attrs[name]) for name in _BRANCHES})
+    outputs = b.like(node, outputs=None, **{name: renamed(node.attrs[name]) for name in _BRANCHES})
     _take_names(outputs, node)
     return outputs
 

@@ -32,8 +32,9 @@ def likelihood_by_table(b: Builder, node: Node) -> Value:
     x, target = node.inputs[:2]
     if (ignored := node.attr("ignore_index")) is None:
         return _loss(b, node, x, target, node.input("weight"))
-    classes = x.shape[1]
-    require(isinstance(classes, int) and -_MAX_TABLE <= ignored <= classes + _MAX_TABLE)
+    require(isinstance(x.shape[1], int))
+    classes = int(x.shape[1])
+    require(-_MAX_TABLE <= ignored <= classes + _MAX_TABLE)
     labels = np.arange(min(ignored, 0), max(ignored + 1, classes))
     table = np.where((labels == ignored) | (labels < 0), classes, np.minimum(labels, classes))
     return _loss_with_spare_class(b, node, b.Gather(table, b.Sub(target, ignored) if ignored < 0 else target))

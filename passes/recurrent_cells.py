@@ -46,7 +46,7 @@ def nested_recurrence_by_steps(b: Builder, node: Node) -> list[Value]:
                     each.discard()
             return inner.subgraph(inputs, [routes.get(each, each) for each in outputs])
 
-    return b.like(node, **{name: rebuilt(each) for name, each in node.attrs.items()})
+    return b.like(node, outputs=None, **{name: rebuilt(each) for name, each in node.attrs.items()})
 
 
 def _by_steps(b: Builder, node: Node) -> list[Value]:

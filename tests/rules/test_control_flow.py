@@ -243,7 +243,8 @@ def test_sequences(rule, body, target):
 def test_steps_of_a_symbolic_length():
     text = """
         g (float[T,3] x) => (float[3] y) <bool go = {1}> {
-            rows = SplitToSequence<keepdims = 0>(x) n = SequenceLength(rows) top = ReduceMax<axes = [0], keepdims = 0>(x)
+            rows = SplitToSequence<keepdims = 0>(x) n = SequenceLength(rows)
+            top = ReduceMax<axes = [0], keepdims = 0>(x)
             y = Loop(n, go, top) <body = step (int64 i, bool c, float[3] s) => (bool d, float[3] t) {
                 d = Identity(c) e = SequenceAt(rows, i) a = Add(s, e) t = Tanh(a)
             }>

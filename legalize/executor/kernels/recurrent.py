@@ -67,8 +67,8 @@ class _Cell:
 def _run(op: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> tuple[Array, ...]:
     dtype, lengths = inputs[0].dtype, inputs[4] if len(inputs) > 4 else None
     wide = np.float64 if dtype == np.float64 else np.float32
-    arrays = [None if each is None else each.astype(wide, copy=False) for each in inputs]
-    x, w, r, bias, _, first_h, first_c, peepholes = [*arrays, *[None] * (8 - len(arrays))]
+    arrays: list[Any] = [None if each is None else each.astype(wide, copy=False) for each in inputs]
+    x, w, r, bias, _, first_h, first_c, peepholes = arrays + [None] * (8 - len(arrays))
     initial = [first_h, first_c] if op == "LSTM" else [first_h]
     if batch_first := options.get("layout"):
         x, *initial = (None if each is None else each.swapaxes(0, 1) for each in (x, *initial))
