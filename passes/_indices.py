@@ -10,7 +10,7 @@ from legalize import _ceilings
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Value
-from legalize.graph.signs import never_negative
+from legalize.graph.ranges import value_range
 from legalize.graph.sizes import Dim, is_static, product
 
 NOT_NEGATIVE = "indices that are only known at run time are not negative"
@@ -58,11 +58,26 @@ def plus_offsets(b: Builder, index: Value, steps: dict[int, Dim]) -> Value:
     return index
 
 
+def never_negative(value: Value) -> bool:
+    return bool((value.array() >= 0).all()) if value.is_constant else value_range(value)[0] >= 0
+
+
 def from_front(b: Builder, indices: Value, size: Dim | list[Dim]) -> Value:
-    """The indices with the axis's size added to the negative ones."""
+    """The indices, which lie from `-size` to below `size`, with the size added to the negative ones.
+
+    `(index + size) / size` tells the two kinds apart without a Cast, which some targets lack.
+    """
     if never_negative(indices):
         return indices
-    return b.Add(indices, b.Mul(b.cast(b.Less(indices, 0), indices.dtype), size))
+    if indices.is_constant and isinstance(size, int):
+        return b.constant(indices.array() + size * (indices.array() < 0), indices.dtype)
+    if isinstance(size, int):
+        return b.Add(indices, b.Gather(np.array([size, 0], indices.dtype), b.Div(b.Add(indices, size), size)))
+    sizes = b.cast(b.sizes(size) if isinstance(size, list) else b.squeeze(b.size(size), [0]), indices.dtype)
+    if indices.is_constant:
+        return b.Add(indices, b.Mul(sizes, (indices.array() < 0).astype(indices.dtype)))
+    is_negative = b.Gather(np.array([1, 0], indices.dtype), b.Div(b.Add(indices, sizes), sizes))
+    return b.Add(indices, b.Mul(is_negative, sizes))
 
 
 def element_index(b: Builder, shape: Sequence[Dim], indices: Value, axis: int) -> Value:

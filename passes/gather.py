@@ -7,28 +7,27 @@ import numpy as np
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.graph.signs import never_negative
 from legalize.graph.sizes import product
 from legalize.passes._indices import (
     NOT_NEGATIVE,
     element_index,
     from_front,
     gather_per_row,
-    needs_more_than_restating,
+    never_negative,
     progression,
     row_index,
 )
-from legalize.rewrite.rules import ANY, Pass
+from legalize.rewrite.rules import Pass
 
 PASS = Pass("gather", "Count indices from the front, and gather in the ways that the target has")
 ORDER = 18  # before ranges are rewritten, while it is still plain that their elements are not negative
 
 
-@PASS.rule("Gather", fixes=ANY)
+@PASS.rule("Gather", fixes=("operator", "constant-indices", "gather-axis"))
 def gather_by_slice(b: Builder, node: Node) -> Value:
     """Take constant indices that follow one another as a slice."""
     (x, indices), axis = node.inputs, node.axis()
-    require(needs_more_than_restating(b) and indices.is_constant and indices.rank < 2)
+    require(indices.is_constant and indices.rank < 2)
     require(isinstance(size := x.shape[axis], int) and indices.shape != (0,))
     wanted = indices.array().ravel()
     require(-size <= wanted.min() and wanted.max() < size and (np.diff(wanted % size) == 1).all())

@@ -69,6 +69,11 @@ def _cropped(b: Builder, node: Node) -> tuple[Value, list[Margin]]:
     x, rest = node.inputs[0], []
     for axis, *amounts in margins(node):
         before, after = static(amounts)
+        if isinstance(size := x.shape[axis], int):  # what is cropped beyond the data comes off the other pad
+            before, after = (
+                max(before, -size) + min(after + size, 0),
+                max(after, -size) + min(before + size, 0),
+            )
         if min(before, after) < 0:
             x = b.Slice(x, starts=[max(-before, 0)], ends=[min(after, 0) or OPEN_END], axes=[axis])
         if max(before, after) > 0:

@@ -9,9 +9,8 @@ import numpy as np
 from legalize.graph.builder import Builder
 from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value
-from legalize.graph.signs import never_negative
 from legalize.graph.sizes import bounds
-from legalize.passes._indices import along, progression
+from legalize.passes._indices import along, never_negative, progression
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("ranges", "Count up to a symbolic length, and build triangles, diagonals and one-hot vectors")

@@ -10,7 +10,7 @@ from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import Dim, Shape, Size, bounds, is_static, leaves, product
 from legalize.graph.slices import OPEN_END
 from legalize.passes._indices import needs_more_than_restating, progression, scaled
-from legalize.rewrite.rules import ANY, Pass
+from legalize.rewrite.rules import Pass
 
 PASS = Pass("reshaping", "Resolve computed shapes and spell reshapes as the target wants them")
 ORDER = 20
@@ -141,14 +141,6 @@ def slice_whole_shape(b: Builder, node: Node) -> Value:
 def size_from_shape(b: Builder, node: Node) -> Value:
     """Multiply the sizes."""
     return b.ReduceProd(b.Shape(node.inputs[0]), keepdims=0)
-
-
-@PASS.rule("Concat", fixes=ANY)
-def drop_empty_operands(b: Builder, node: Node) -> Value:
-    """Join only the operands that have elements."""
-    parts = [part for part in node.inputs if 0 not in (part.known_shape or ())]
-    require(needs_more_than_restating(b) and 0 < len(parts) < len(node.inputs))
-    return b.concat(parts, node.axis(1))
 
 
 @PASS.rule("Concat", fixes="opset")

@@ -6,11 +6,10 @@ import numpy as np
 
 from legalize.graph.builder import Builder
 from legalize.graph.decline import Decline, require
-from legalize.graph.ir import Node, Value
-from legalize.graph.signs import never_negative
+from legalize.graph.ir import Node, Value, same_shape
 from legalize.graph.sizes import Dim, Size, is_static
 from legalize.graph.slices import OPEN_END, Cut, cuts, written_bounds
-from legalize.passes._indices import from_front, needs_more_than_restating, progression
+from legalize.passes._indices import from_front, needs_more_than_restating, never_negative, progression
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("slicing", "Slice one axis at a time, and gather where steps or bounds rule out a plain slice")
@@ -20,14 +19,11 @@ _BOUNDS = ("slice-before-start", "slice-past-end", "slice-end-by-first-input")
 
 
 @PASS.rule("Slice", fixes=ANY)
-def skip_trivial_slice(b: Builder, node: Node) -> Value:
-    """Do without a slice that takes everything, or nothing."""
-    x = node.inputs[0]
-    require(needs_more_than_restating(b) and x.known_shape is not None)
-    if node.output.is_static and 0 in node.output.shape:
-        return b.constant(np.zeros(node.output.static_shape, x.dtype))
+def skip_idle_slice(b: Builder, node: Node) -> Value:
+    """Do without a slice that takes everything."""
+    require(needs_more_than_restating(b) and same_shape(node.inputs[0], node.output))
     require(all(map(_takes_all, cuts(node))))
-    return x
+    return node.inputs[0]
 
 
 @PASS.rule("Slice", fixes="opset")
@@ -135,11 +131,16 @@ def slice_at_run_time(b: Builder, node: Node) -> Value:
         start, end = (b.cast(b.Gather(bound, position), np.int64) for bound in (starts, ends))
         low, high = (0, size) if step > 0 else (-1, size - 1)
         start, end = (
-            _clamp(b, from_front(b, start, size), 0, high),
-            _clamp(b, from_front(b, end, size), low, high),
+            _clamp(b, _from_front(b, start, size), 0, high),
+            _clamp(b, _from_front(b, end, size), low, high),
         )
         x = b.Gather(x, b.Range(start, end, step), axis=axis)
     return x
+
+
+def _from_front(b: Builder, bound: Value, size: Dim) -> Value:
+    """Unlike an index, a bound may lie far outside the axis."""
+    return bound if never_negative(bound) else b.Add(bound, b.Mul(b.cast(b.Less(bound, 0), np.int64), size))
 
 
 def _clamp(b: Builder, bound: Value, low: Dim, high: Dim) -> Value:

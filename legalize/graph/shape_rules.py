@@ -13,7 +13,6 @@ import numpy as np
 from legalize import _ceilings
 from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value
-from legalize.graph.signs import never_negative
 from legalize.graph.sizes import Dim, Shape, broadcast_shapes, is_static, maximum, product, unknown
 from legalize.graph.slices import cuts, margins
 from legalize.graph.windows import output_sizes
@@ -198,9 +197,23 @@ def _range(node: Node) -> list[Shape]:
     require(all(each.sizes is not None or each.array() % 1 == 0 for each in node.inputs), "fractions")
     start, limit, step = (value.dims()[0] for value in node.inputs)
     distance, step = (limit - start, int(step)) if step > 0 else (start - limit, -int(step))
-    if not (start == 0 and distance == limit and never_negative(node.inputs[1])):
+    if not (distance == limit and _is_read_from_a_shape(node.inputs[1])):
         distance = maximum(distance, 0)
     return [((distance + step - 1) // step,)]
+
+
+def _is_read_from_a_shape(value: Value) -> bool:
+    """A size that a tensor has is not negative, even if its formula, such as `height - 2`, could be."""
+    while (node := value.producer) and node.op in (
+        "Gather",
+        "Slice",
+        "Squeeze",
+        "Unsqueeze",
+        "Reshape",
+        "Cast",
+    ):
+        value = node.inputs[0]
+    return node is not None and node.op == "Shape"
 
 
 @_rule("NonZero")

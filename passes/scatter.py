@@ -1,0 +1,162 @@
+"""The scatters. Where the target has none, each place of the result gathers what is written to it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import product
+from legalize.passes._indices import (
+    along,
+    element_index,
+    from_front,
+    gather_per_row,
+    progression,
+    require_room,
+    row_index,
+)
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("scatter", "Write updates into a tensor by joining and gathering")
+ORDER = 18
+
+_SCATTERS = ("Scatter", "ScatterElements", "ScatterND")
+_REDUCERS = {
+    "add": "ReduceSum",
+    "mean": "ReduceSum",
+    "mul": "ReduceProd",
+    "max": "ReduceMax",
+    "min": "ReduceMin",
+}
+
+
+def _reduction(node: Node) -> str:
+    return str(node.attr("reduction", "none"))
+
+
+def _as_rows(b: Builder, node: Node) -> tuple[Value, Value, Value]:
+    """Any scatter as `rows[index[k]] = updates[k]`, with a vector of indices that are not negative."""
+    x, indices, updates = node.inputs
+    if node.op == "ScatterND":
+        depth = int(indices.shape[-1])
+        index = row_index(b, x.shape[:depth], indices)
+    else:
+        depth, index = x.rank, element_index(b, x.shape, indices, node.axis())
+    count, row = product(index.shape), x.shape[depth:]
+    rows = b.reshape(x, (product(x.shape[:depth]), *row))
+    return rows, b.reshape(index, [count]), b.reshape(updates, (count, *row))
+
+
+@PASS.rule("Scatter", "ScatterElements")
+def rename_scatter(b: Builder, node: Node) -> Value:
+    """Use the name that the opset has for scattering single elements."""
+    x, indices, updates = node.inputs
+    require(_reduction(node) == "none" and (node.op == "Scatter") == (b.model.opset >= 11))
+    if node.op == "Scatter":
+        return b.ScatterElements(x, indices, updates, axis=node.attr("axis"))
+    return b.Scatter(x, from_front(b, indices, x.shape[node.axis()]), updates, axis=node.axis())
+
+
+@PASS.rule(*_SCATTERS)
+def scatter_by_joining(b: Builder, node: Node) -> Value:
+    """Join the rows before, the updates and the rows after, where constant indices follow one another."""
+    require(_reduction(node) == "none" and node.inputs[1].is_constant)
+    rows, index, updates = _as_rows(b, node)
+    require(index.is_constant and (np.diff(places := index.array()) == 1).all())
+    if not places.size:
+        return node.inputs[0]
+    start, end, count = int(places[0]), int(places[-1]) + 1, rows.shape[0]
+    before = [b.slice(rows, 0, 0, start)] if start else []
+    after = [b.slice(rows, 0, end, count)] if end != count else []
+    return b.reshape(b.concat([*before, updates, *after], 0), node.output.shape)
+
+
+@PASS.rule(*_SCATTERS)
+def scatter_by_stored_sources(b: Builder, node: Node) -> Value:
+    """Join the rows and the updates, and gather from them by a table made from the constant indices."""
+    require(node.inputs[1].is_constant)
+    rows, index, updates = _as_rows(b, node)
+    require(index.is_constant and isinstance(rows.shape[0], int))
+    places, count, reduction = index.array(), int(rows.shape[0]), _reduction(node)
+    require_room(count, "a table of indices")
+    require(((places >= 0) & (places < count)).all(), "an index is out of range")
+    if reduction == "none":
+        sources = np.arange(count)
+        sources[places] = count + np.arange(places.size)
+        return b.reshape(b.Gather(b.Concat(rows, updates, axis=0), sources), node.output.shape)
+    # One line of the table per row: the row itself, its updates, and a neutral filler up to the longest line.
+    hits, order = np.bincount(places, minlength=count), np.argsort(places, kind="stable")
+    require_room(count * (int(hits.max()) + 1), "a table of indices")
+    pool, table = [rows, updates], np.repeat(np.arange(count)[:, None], hits.max() + 1, 1)
+    if reduction not in ("max", "min"):
+        pool.append(b.Expand(b.constant(reduction == "mul", rows.dtype), b.sizes((1, *rows.shape[1:]))))
+        table[:, 1:] = count + places.size
+    table[places[order], 1 + np.arange(places.size) - (np.cumsum(hits) - hits)[places[order]]] = count + order
+    reduced = _reduce(b, reduction, b.Gather(b.concat(pool, 0), table))
+    if reduction == "mean":
+        reduced = b.Div(reduced, along(b, b.constant(hits + 1, rows.dtype), 0, rows.rank))
+    return b.reshape(reduced, node.output.shape)
+
+
+def _reduce(b: Builder, reduction: str, x: Value) -> Value:
+    return b.multi(_REDUCERS[reduction], x, outputs=1, axes=[1], keepdims=0)[0]
+
+
+@PASS.rule("ScatterND")
+def scatter_rows_as_elements(b: Builder, node: Node) -> Value:
+    """Repeat each row's index for all of its elements."""
+    require(_reduction(node) == "none" and b.model.opset < 11)
+    rows, index, updates = _as_rows(b, node)
+    indices = b.Expand(along(b, index, 0, rows.rank), b.Shape(updates)) if rows.rank > 1 else index
+    return b.reshape(b.Scatter(rows, indices, updates, axis=0), node.output.shape)
+
+
+@PASS.rule(*_SCATTERS)
+def scatter_by_search(b: Builder, node: Node) -> Value:
+    """Compare each row's number with all indices, and gather the last update that matches, or else the row."""
+    require(_reduction(node) == "none")
+    rows, index, updates = _as_rows(b, node)
+    count, numbers = rows.shape[0], progression(b, 0, rows.shape[0])
+    offers = b.Mul(
+        b.cast(_matches(b, numbers, index), np.int64), progression(b, count, count + index.shape[0])
+    )
+    sources = b.ReduceMax(b.Concat(b.unsqueeze(numbers, [1]), offers, axis=1), axes=[1], keepdims=0)
+    return b.reshape(b.Gather(b.Concat(rows, updates, axis=0), sources), node.output.shape)
+
+
+@PASS.rule(*_SCATTERS)
+def scatter_by_masked_reduction(b: Builder, node: Node) -> Value:
+    """Compare each row's number with all indices, and reduce the row with the updates that match."""
+    require((reduction := _reduction(node)) != "none")
+    rows, index, updates = _as_rows(b, node)
+    require_room(rows.shape[0] * product(updates.shape), "a comparison of all places with all updates")
+    matches = b.unsqueeze(_matches(b, progression(b, 0, rows.shape[0]), index), range(2, rows.rank + 1))
+    own = b.unsqueeze(rows, [1])
+    neutral = own if reduction in ("max", "min") else b.constant(reduction == "mul", rows.dtype)
+    reduced = _reduce(b, reduction, b.Concat(own, b.Where(matches, updates, neutral), axis=1))
+    if reduction == "mean":
+        reduced = b.Div(reduced, b.Add(_reduce(b, "add", b.cast(matches, rows.dtype)), 1))
+    return b.reshape(reduced, node.output.shape)
+
+
+def _matches(b: Builder, numbers: Value, index: Value) -> Value:
+    require_room(numbers.shape[0] * index.shape[0], "a comparison of all places with all indices")
+    return b.Equal(b.unsqueeze(numbers, [1]), b.cast(index, np.int64))
+
+
+@PASS.rule("TensorScatter")
+def tensor_scatter_by_gather(b: Builder, node: Node) -> Value:
+    """Join the cache and the update, and let each slot gather from the update if it lies in the written run."""
+    (cache, update), starts, axis = node.inputs[:2], node.input(2), node.axis()
+    slots, written = cache.shape[axis], update.shape[axis]
+    if starts is None:
+        return b.concat([update, b.slice(cache, axis, written, slots)], axis)
+    numbers = progression(b, 0, slots)
+    offsets = b.Sub(numbers, b.unsqueeze(starts, [1]))
+    if node.attr("mode") == "circular":
+        offsets = b.Mod(offsets, slots)
+    inside = b.And(b.Greater(offsets, -1), b.Less(offsets, written))
+    joined = b.move_axis(b.Concat(cache, update, axis=axis), axis, 1)
+    return b.move_axis(gather_per_row(b, joined, b.Where(inside, b.Add(offsets, slots), numbers)), 1, axis)
