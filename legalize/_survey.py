@@ -40,7 +40,7 @@ def survey(
         unmet = {fault.code for fault in outcome.faults if not fault.node}
         for position, fault in enumerate(faults):
             if fault.node in stuck if fault.node else fault.code in unmet:
-                advice = advise(model, manager.declines.get(stuck.get(fault.node)))
+                advice = advise(model, fault, manager.declines.get(stuck.get(fault.node)))
                 listed[position] = replace(listed[position], fixable=False, advice=advice)
         if all(each.fixable for each in listed):
             listed += outcome.violations

@@ -31,6 +31,8 @@ class Builder(Emitter):
         self.assumptions: list[str] = []
         self.faults: Sequence[str] = ()
         """What the target objects to in the node, such as `opset` or `attribute:ceil_mode`."""
+        self.caveats: Sequence[str] = ()
+        """The names of the target's caveats, such as `fed-as-float32`."""
         self._node = node
         self._sizes: dict[Dim, Value] = {}
 

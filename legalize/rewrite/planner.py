@@ -43,6 +43,7 @@ class _Legalized:
 class Planner:
     def __init__(self, target: Target, rules: Sequence[Rule]) -> None:
         self._target = target
+        self._caveats = [each.name for each in target.caveats]
         self._rules = rules
         self._by_op: dict[str, list[Rule]] = {}
         self._under_way: list[Hashable] = []
@@ -71,6 +72,7 @@ class Planner:
         if situation in self._under_way or len(self._under_way) >= _MAX_DEPTH:
             raise Decline("every rewrite of it leads back to what the target lacks")
         b = Builder(node.model, node, self._budget)
+        b.caveats = self._caveats
         b.faults = [fault.code for fault in faults]
         before, legal = freeze_node(node), list[Node]()
         self._under_way.append(situation)
@@ -117,8 +119,9 @@ class Planner:
                     node, faults, [*first, *(rule for rule in rules if rule.is_last_resort(faults))]
                 )
             except Decline as decline:
-                cause = Decline(
-                    decline.reason or f"a rewrite needs {node.op}, but {faults[0].reason}", decline.sizes
+                fault = max(faults, key=lambda each: (bool(each.sizes), each.kind != "opset"))
+                cause = most_telling(
+                    [decline, Decline(f"a rewrite needs {node.op}, but {fault.reason}", fault.sizes)]
                 )
                 # A computation of sizes, or a sequence, may yet turn out to be unneeded. Nothing else does.
                 if node.output.sizes is None and not node.output.is_constant and not node.output.container:

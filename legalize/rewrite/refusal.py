@@ -28,13 +28,15 @@ def explain(
     faults = list(faults)
     substantial = {fault.node for fault in faults if fault.kind not in _CLERICAL}
     return [
-        violation(fault, advice=advise(model, declines.get(fault.node)))
+        violation(fault, advice=advise(model, fault, declines.get(fault.node)))
         for fault in faults
         if fault.kind not in _CLERICAL or fault.node not in substantial
     ]
 
 
-def advise(model: Model, decline: Decline | None) -> str:
+def advise(model: Model, fault: Fault, decline: Decline | None) -> str:
+    if not (decline and decline.sizes) and (flags := shape_flags(model, fault.sizes)):
+        return f"Add {flags}, with your sizes filled in"
     if decline is None or not decline.reason:
         return "No rule can rewrite it. Export the model without it, or pass a rule of your own"
     cause = decline.reason[0].upper() + decline.reason[1:]

@@ -11,6 +11,7 @@ import numpy as np
 from legalize._schemas import signature
 from legalize.graph.decline import Decline
 from legalize.graph.ir import Model, Node
+from legalize.graph.sizes import Dim
 from legalize.targets.limit import ModelLimit
 from legalize.targets.target import OpSupport, Target
 
@@ -21,6 +22,8 @@ class Fault(NamedTuple):
     `missing-attribute` with a colon and the attribute's name."""
     reason: str
     node: Node | None = None
+    sizes: tuple[Dim, ...] = ()
+    """Symbolic sizes without which the limit might not apply."""
 
     @property
     def kind(self) -> str:
@@ -90,7 +93,7 @@ def node_faults(node: Node, target: Target) -> list[Fault]:
             if limit.applies(node):
                 faults.append(Fault(limit.name, limit.reason, node))
         except Decline as doubt:
-            faults.append(Fault(limit.name, f"{limit.reason}, and {doubt.reason}", node))
+            faults.append(Fault(limit.name, f"{limit.reason}, and {doubt.reason}", node, doubt.sizes))
     return faults
 
 
