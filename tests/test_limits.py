@@ -56,7 +56,9 @@ def test_claim_is_true(name, backend):
 @pytest.mark.parametrize("name", sorted(all_limits()))
 def test_probe_runs_into_its_limit_on_some_target(name):
     model = probe(name)[0]
-    targets = [find_target(each) for each in built_in_names()]
+    targets = [
+        find_target(each) for each in (*built_in_names(), "opset@9", "opset@11", "opset@13", "opset@15")
+    ]
     if any(name == caveat.name for target in targets for caveat in target.caveats):
         assert list(all_limits()[name].offenders(load(read(model))))
     else:

@@ -152,12 +152,15 @@ def _in_use(results: Sequence[Value | None]) -> Iterator[None]:
 
 def _apply(rule: Rule, b: Builder, node: Node) -> list[Value | None]:
     """One result per output: None where the output is not needed."""
+    wanted = [value for value in node.outputs if value.uses] or [
+        value for value in node.outputs if value.name
+    ]
     try:
         returned = rule(b, node)
         results = [returned] if isinstance(returned, Value) else list(returned)
         results = (results + [None] * len(node.outputs))[: len(node.outputs)]
         results = [
-            None if old.absent or new is None or new.absent else new
+            None if old not in wanted or new is None or new.absent else new
             for old, new in zip(node.outputs, results, strict=True)
         ]
     except (Decline, MemoryError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -16,6 +16,7 @@ from legalize.executor.registry import Array
 DEFAULT_RTOL = 1e-4
 _MASK_MAGNITUDES = (1e4, 1e9, 1e30)
 _SCALE_SAMPLE = 4096
+_ULPS = 8
 _BLOCK = 2**18
 
 
@@ -71,6 +72,13 @@ class Tolerance:
     symmetric: bool = False
     """Whether a NaN must be met by a NaN. Otherwise the result need only match where the original is defined."""
 
+    def for_precision_of(self, dtypes: Iterable[DType | None]) -> Tolerance:
+        """A result is no more precise than the narrowest float that it was computed through."""
+        coarsest = max(
+            (_epsilon(dtype) for dtype in set(dtypes) if dtype is not None and is_float(dtype)), default=0
+        )
+        return replace(self, rtol=_ULPS * coarsest) if _ULPS * coarsest > self.rtol else self
+
     def compare(self, expected: Any, actual: Any, name: str, slack: Array | float = 0.0) -> Comparison:
         if isinstance(expected, np.ndarray) and isinstance(actual, np.ndarray):
             return self._compare_arrays(expected, actual, name, slack)
@@ -90,7 +98,7 @@ class Tolerance:
             return MATCHED
         expected, actual = expected.reshape(-1), actual.reshape(-1)
         inexact = is_float(expected.dtype)
-        rtol = max(self.rtol, 8 * _epsilon(expected.dtype)) if inexact else 0.0
+        rtol = max(self.rtol, _ULPS * _epsilon(expected.dtype)) if inexact else 0.0
         floor = self.atol + rtol * typical_size(expected) if inexact else 0.0
         slacks = np.broadcast_to(np.ravel(slack), expected.shape)
         largest, defined = 0.0, False

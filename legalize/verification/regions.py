@@ -26,7 +26,7 @@ from legalize.verification.comparison import (
 )
 from legalize.verification.given_inputs import npz_bytes
 from legalize.verification.hard_values import hard_samples
-from legalize.verification.running import BoundedInterpreter, jittered
+from legalize.verification.running import BoundedInterpreter, is_unpredictable, jittered
 from legalize.verification.samples import Recipe
 
 Values = Mapping[Value, Any]
@@ -53,6 +53,8 @@ class RegionChecker:
         """
         if not keep and is_same_computation(step):
             return MATCHED, []
+        if is_unpredictable(step.before.source):
+            return Comparison(Verdict.NOT_RUN, detail=f"{step.before.source} gives random numbers"), []
         verdict, kept = self._compare(step, step.after, inputs, expected, keep)
         if verdict.verdict is Verdict.MISMATCHED:
             raise self._blame(step, inputs, verdict)
@@ -82,13 +84,16 @@ class RegionChecker:
             return Comparison(Verdict.NOT_RUN, detail=str(error)), []
         except ExecutionError as error:
             return Comparison(Verdict.MISMATCHED, np.inf, f"the replacement cannot run: {error}"), []
-        verdicts = []
+        verdicts, tolerance = (
+            [],
+            self._tolerance.for_precision_of(value.known_dtype for value in step.before.reads()),
+        )
         for (position, _), result in zip(pairs, actual, strict=False):
             name, bound = getattr(step.before.outputs[position], "name", ""), step.error_bound
-            verdict = self._tolerance.compare(expected[position], result, name, bound)
+            verdict = tolerance.compare(expected[position], result, name, bound)
             if verdict.verdict is Verdict.MISMATCHED and np.isfinite(verdict.largest_error):
                 slack = bound + self._rounding_slack(step.before, inputs, position, expected[position])
-                verdict = self._tolerance.compare(expected[position], result, name, slack)
+                verdict = tolerance.compare(expected[position], result, name, slack)
             verdicts.append(verdict)
         return worst(verdicts), actual[len(pairs) :]
 
@@ -108,6 +113,7 @@ class RegionChecker:
         if not floats or not isinstance(expected, np.ndarray) or expected.dtype.kind != "f":
             return 0.0
         spread = 0.0
+        share = max(_ROUNDING_SHARE, *(16 * float(np.finfo(array.dtype).eps) for array in floats.values()))
         for _ in range(_ROUNDING_TRIALS):
             try:
                 moved: Array = self._run_node(
@@ -118,7 +124,7 @@ class RegionChecker:
             except (ExecutionError, ValueError):
                 return 0.0
             spread = max(spread, float(np.max(change, where=np.abs(expected) < 1e30, initial=0)))
-        return min(2 * spread, _ROUNDING_SHARE * max(1.0, *map(typical_size, floats.values())))
+        return min(2 * spread, share * max(1.0, *map(typical_size, floats.values())))
 
     def _blame(self, step: Step, inputs: Values, verdict: Comparison) -> VerificationError:
         """Walk down the nested steps to the first rule whose own output is wrong."""

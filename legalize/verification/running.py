@@ -10,6 +10,7 @@ import numpy as np
 
 from legalize import _ceilings
 from legalize.executor.interpreter import Interpreter, NotRunnableError
+from legalize.graph.constants import is_random
 from legalize.graph.ir import Node, Value
 from legalize.graph.programs import FrozenNode, load_constant
 from legalize.verification.samples import Recipe, size_in
@@ -62,3 +63,11 @@ def jittered(array: Any, random: np.random.Generator, absolute: float = 0.0) -> 
             array + noise * (_NOISE_ULPS * np.finfo(array.dtype).eps * np.abs(array) + absolute), array.dtype
         )
     return np.where(np.isfinite(moved), moved, array)
+
+
+def is_unpredictable(node: Node) -> bool:
+    return (
+        not node.domain
+        and is_random(node)
+        and not (node.op == "RandomUniform" and node.attr("low") == node.attr("high"))
+    )

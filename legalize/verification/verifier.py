@@ -12,14 +12,13 @@ import numpy as np
 
 from legalize._errors import LegalizeError
 from legalize.executor.interpreter import ExecutionError, NotRunnableError
-from legalize.graph.constants import is_random
 from legalize.graph.ir import Model, Node, Value
 from legalize.graph.programs import FrozenGraph, freeze
 from legalize.rewrite.steps import Step
 from legalize.verification.comparison import Comparison, Tolerance, Verdict, over_samples, worst
 from legalize.verification.given_inputs import Inputs, read_inputs
 from legalize.verification.replay import Replay, weave
-from legalize.verification.running import BoundedInterpreter, NoisyInterpreter
+from legalize.verification.running import BoundedInterpreter, NoisyInterpreter, is_unpredictable
 from legalize.verification.samples import Recipe, Sampler
 
 _SMALL_MODEL_ELEMENTS = 200_000
@@ -42,10 +41,14 @@ class Verifier:
     def __init__(self, model: Model, tolerance: Tolerance, seed: int, inputs: Inputs | None = None) -> None:
         self._original = freeze(model.graph)
         self._tolerance = tolerance
+        activations = (
+            value for node in model.graph.walk() for value in node.outputs if not value.is_constant
+        )
+        self._whole_tolerance = tolerance.for_precision_of(value.known_dtype for value in activations)
         self._sampler = Sampler(model, seed)
         self._given = None if inputs is None else read_inputs(inputs, model.graph.inputs)
         self._count = _sample_count(model, self._sampler)
-        self._random_node = next((node for node in model.graph.walk() if _is_unpredictable(node)), None)
+        self._random_node = next((node for node in model.graph.walk() if is_unpredictable(node)), None)
         self._steps: Sequence[Step] = ()
         self._obstacle = ""
         self.samples: list[Sample] = []
@@ -133,7 +136,7 @@ class Verifier:
 
     def _compare_outputs(self, sample: Sample, actual: Sequence[Any]) -> list[Comparison]:
         triples = zip(sample.outputs, actual, self._original.outputs, strict=True)
-        return [self._tolerance.compare(want, got, value.name) for want, got, value in triples]
+        return [self._whole_tolerance.compare(want, got, value.name) for want, got, value in triples]
 
     def _allow_for_rounding(self, sample: Sample, verdicts: Sequence[Comparison]) -> list[Comparison]:
         """Every rewrite matched on its own. If the original strays as far from itself when those nodes round
@@ -173,14 +176,6 @@ def _sample_count(model: Model, sampler: Sampler) -> int:
     if sum(math.prod(value.static_shape) + 100 for value in operands) < _SMALL_MODEL_ELEMENTS:
         return 3
     return 2 if sampler.has_symbols or any(node.graphs for node in nodes) else 1
-
-
-def _is_unpredictable(node: Node) -> bool:
-    return (
-        not node.domain
-        and is_random(node)
-        and not (node.op == "RandomUniform" and node.attr("low") == node.attr("high"))
-    )
 
 
 def _has_nan(output: Any) -> bool:
