@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from legalize.backends.trials import Case, can_travel
 from legalize.executor.interpreter import NotRunnableError
-from legalize.graph.ir import Model
+from legalize.graph.ir import Model, Value
 from legalize.graph.programs import freeze
 from legalize.verification.comparison import Verdict
 from legalize.verification.given_inputs import Inputs, read_inputs
@@ -29,18 +30,16 @@ def cases_for(
     comparison = verifier.check_whole(freeze(model.graph))
     if comparison.verdict is not Verdict.NOT_RUN:
         outputs = [value.name for value in model.graph.outputs]
-        return [
-            Case(
-                {value.name: array for value, array in each.feeds.items()},
-                dict(zip(outputs, each.outputs, strict=True)),
-            )
-            for each in verifier.samples
-        ], ""
+        pairs = ((each.feeds, dict(zip(outputs, each.outputs, strict=True))) for each in verifier.samples)
+        return [Case(_by_name(feeds), expected) for feeds, expected in pairs], ""
+    if inputs is not None:
+        return [Case(_by_name(read_inputs(inputs, model.graph.inputs)[0]), {})], comparison.detail
     sampler = Sampler(model, seed)
     try:
-        feeds = (
-            read_inputs(inputs, model.graph.inputs)[0] if inputs else sampler.draw(next(sampler.recipes(0)))
-        )
+        return [Case(_by_name(sampler.draw(next(sampler.recipes(0)))), {})], comparison.detail
     except NotRunnableError as error:
         return [], str(error)
-    return [Case({value.name: array for value, array in feeds.items()}, {})], comparison.detail
+
+
+def _by_name(feeds: Mapping[Value, Any]) -> dict[str, Any]:
+    return {value.name: array for value, array in feeds.items()}

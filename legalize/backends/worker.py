@@ -5,9 +5,9 @@ once, then answers one JSON request per line. Each model runs in a forked child,
 segfault and hang on some models.
 """
 
-import importlib
 import json
 import os
+import runpy
 import signal
 import sys
 import time
@@ -155,11 +155,12 @@ def serve_in_child(load: Loader, request: Dict[str, Any]) -> int:
 
 
 def version_of(driver: str) -> str:
-    package = {"gluon": "mxnet", "caffe2": "torch", "opencv": "cv2"}.get(driver, driver)
-    try:
-        return str(importlib.import_module(package).__version__)
-    except (ImportError, AttributeError):  # Caffe2 was once built without PyTorch
-        return ""
+    if driver != "caffe2":
+        return str(sys.modules[{"gluon": "mxnet", "opencv": "cv2"}.get(driver, driver)].__version__)
+    # Caffe2 goes by the version of the PyTorch that it came with, if any, which takes long to import.
+    packages = os.path.dirname(sys.modules["caffe2"].__path__[0])
+    path = os.path.join(packages, "torch", "version.py")
+    return str(runpy.run_path(path)["__version__"]) if os.path.exists(path) else ""
 
 
 def main() -> None:

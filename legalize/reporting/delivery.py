@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,8 +13,10 @@ from legalize._progress import announce
 from legalize._report import Report
 from legalize._result import Result
 from legalize.graph import saving
+from legalize.graph.document import Document
 from legalize.graph.reading import data_files_of
 from legalize.targets.catalog import TargetName, find_target
+from legalize.targets.target import Target
 
 _REPORT_SUFFIXES = (".json", ".html", ".htm")
 
@@ -45,10 +47,8 @@ class Delivery:
         """The report with what there is to say about the files, and their paths."""
         announce(f"writing {self.model}")
         document, report = result._document, result.report
-        if saving.has_data_file(document, self.external_data) and not find_target(target).external_data:
-            remedy = "leave out --external-data" if document.fits_one_file else "ONNX needs it above 2 GB"
-            caveat = f"the weights are in an external data file, which {report.target} cannot load; {remedy}"
-            report = replace(report, caveats=[*report.caveats, caveat])
+        if saving.has_data_file(document, self.external_data):
+            report = replace(report, caveats=[*report.caveats, *_data_caveats(document, find_target(target))])
         with ExitStack() as pending:
             if self.report is not None:
                 pending.enter_context(
@@ -63,6 +63,17 @@ class Delivery:
         from legalize.reporting.page import render_page
 
         return render_page(report, self.source.name)
+
+
+def _data_caveats(document: Document, target: Target) -> Iterator[str]:
+    if not target.external_data:
+        remedy = "leave out --external-data" if document.fits_one_file else "ONNX needs one above 2 GB"
+        yield f"the weights are in an external data file, which {target.name} cannot load; {remedy}"
+    elif not document.fits_one_file:
+        yield (
+            "the weights are in an external data file, since they exceed 2 GB; "
+            "a backend that copies a model into one protobuf message, as Caffe2 does, cannot load it"
+        )
 
 
 def _same_file(a: Path, b: Path) -> bool:
