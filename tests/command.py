@@ -18,7 +18,7 @@ COMMAND = [sys.executable, "-m", "legalize"]
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
 
 LEGAL = "g (float[N,3] x) => (float[N,3] y) { y = Relu(x) }"
-NEEDS_REWRITING = """<ir_version: 8, opset_import: ["" : 14]>
+NEEDS_REWRITING = """<ir_version: 7, opset_import: ["" : 14]>
 g (float[N,128] x, float[128,64] w) => (float[N,64] y) { product = MatMul(x, w) y = HardSwish(product) }"""
 """Below opset 14. Its weight is large enough to be kept apart from the proto."""
 UNFIXABLE = """<ir_version: 8, opset_import: ["" : 9, "acme" : 1]>

@@ -10,6 +10,7 @@ import onnx
 from onnx import TensorProto
 
 from legalize._errors import InvalidModelError
+from legalize.graph.file_kinds import LFS_POINTER
 from legalize.graph.weights import SMALL_BYTES, OpenFile, Stored, Weight
 
 
@@ -48,12 +49,14 @@ class ExternalData:
                 int(entries.get("offset", 0)),
                 int(entries["length"]) if "length" in entries else None,
             )
+            if offset < 0:
+                raise ValueError(offset)
         except ValueError:
             raise InvalidModelError(
                 f"the external data of '{tensor.name}' has a bad offset or length"
             ) from None
         weight = checked_weight(tensor, file, offset, length)
-        if offset < 0 or offset + weight.stored_bytes > file.size:
+        if offset + weight.stored_bytes > file.size:
             raise InvalidModelError(
                 f"external data file {file.path} is too short: '{tensor.name}' ends at byte "
                 f"{offset + weight.stored_bytes}, but the file has {file.size}"
@@ -66,21 +69,26 @@ class ExternalData:
     def _open(self, location: str, tensor_name: str) -> OpenFile:
         if self._model_path is None:
             raise InvalidModelError(f"'{tensor_name}' has external data, so pass the model's path to find it")
-        path = self._model_path.parent / location
-        # A Hugging Face cache links the model and its data into one folder of blobs.
-        folders = {self._model_path.parent.resolve(), self._model_path.resolve().parent}
-        real = Path(os.path.realpath(path))
+        # A model may be a link to one that has its data beside it. In a Hugging Face cache, the model and
+        # its data are both links into one folder of blobs.
+        folders = [Path(os.path.realpath(self._model_path.parent)), self._model_path.resolve().parent]
         written = PureWindowsPath(location)
-        if written.anchor or ".." in written.parts or not any(map(real.is_relative_to, folders)):
-            raise InvalidModelError(
-                f"the external data of '{tensor_name}' points outside the model's folder, to '{location}'. "
-                "It was not read. Put the data file beside the model"
-            )
-        if not real.exists() and (beside_real := self._model_path.resolve().parent / location).is_file():
-            return ExternalData(self._model_path.resolve())._open(beside_real.name, tensor_name)
-        if not real.is_file():
-            raise InvalidModelError(f"external data file {path} is missing. It holds '{tensor_name}'")
-        return OpenFile(real)
+        for folder in folders:
+            real = Path(os.path.realpath(folder / location))
+            if written.anchor or ".." in written.parts or not any(map(real.is_relative_to, folders)):
+                raise InvalidModelError(
+                    f"the external data of '{tensor_name}' points outside the model's folder, to '{location}'. "
+                    "It was not read. Put the data file beside the model"
+                )
+            if real.is_file():
+                file = OpenFile(real)
+                if file.view(0, min(file.size, len(LFS_POINTER))) == LFS_POINTER:
+                    raise InvalidModelError(
+                        f"external data file {real} is a Git LFS pointer. Run `git lfs pull`"
+                    )
+                return file
+        path = self._model_path.parent / location
+        raise InvalidModelError(f"external data file {path} is missing. It holds '{tensor_name}'")
 
 
 def checked_weight(tensor: TensorProto, source: OpenFile | bytes, offset: int, length: int | None) -> Weight:

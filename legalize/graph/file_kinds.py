@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import re
+
 _EXPORT_TORCH = "it is a PyTorch file. Export it with torch.onnx.export"
 _EXPORT_TENSORFLOW = "it is a TensorFlow file. Convert it with tf2onnx"
 _UNPACK = "it is an archive ({}). Unpack it first"
 
+# ONNX starts with a number and then text. A SavedModel has a message there, and a GraphDef starts with one.
+_SAVED_MODEL = re.compile(rb"\x08\x01\x12[\x80-\xff]{0,4}[\x00-\x7f]\n")
+_GRAPH_DEF = re.compile(rb"\n.*\x12(\x0bPlaceholder|\x05Const)", re.DOTALL)
+
+LFS_POINTER = b"version https://git-lfs"
+
 _MAGIC = [
-    (0, b"version https://git-lfs", "it is a Git LFS pointer. Run `git lfs pull` to fetch the model"),
+    (0, LFS_POINTER, "it is a Git LFS pointer. Run `git lfs pull` to fetch the model"),
     (0, b"\x1f\x8b", _UNPACK.format("gzip")),
     (0, b"BZh", _UNPACK.format("bzip2")),
     (0, b"\xfd7zXZ", _UNPACK.format("xz")),
@@ -24,7 +32,7 @@ _MAGIC = [
 ]
 
 
-def foreign_kind(head: bytes, name: str) -> str:
+def foreign_kind(head: bytes, name: str = "") -> str:
     """What a file that starts like this is, and what to do about it. Empty if it may be ONNX."""
     if head.startswith(b"PK"):
         is_torch = b"data.pkl" in head or name.lower().endswith((".pt", ".pth", ".pt2", ".ckpt"))
@@ -37,11 +45,7 @@ def foreign_kind(head: bytes, name: str) -> str:
         .startswith((b"<!doctype", b"<html", b"<head", b"<?xml", b"<!--"))
     ):
         return "it is an HTML page. Download the raw file, not the page that shows it"
-    # ONNX starts with a number and then text. A SavedModel has a message there, and a GraphDef starts with one.
-    is_saved_model = name == "saved_model.pb" and head.startswith(b"\x08\x01\x12")
-    if is_saved_model or (
-        head.startswith(b"\n") and (b"\x12\x0bPlaceholder" in head or b"\x12\x05Const" in head)
-    ):
+    if _SAVED_MODEL.match(head) or _GRAPH_DEF.match(head):
         return _EXPORT_TENSORFLOW
     is_binary_model = head.startswith(b"\x08") and head[2:3] in (b"\x12", b"\x3a")
     for offset, magic, kind in _MAGIC:

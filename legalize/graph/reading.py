@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +14,7 @@ import onnx
 from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError, EncodeError
 
+from legalize import _ceilings
 from legalize._errors import InvalidModelError
 from legalize.graph.document import Document
 from legalize.graph.encoding import mend_text
@@ -119,6 +122,7 @@ def _parse_text(data: bytes, label: str) -> onnx.ModelProto:
         if start.startswith("{"):
             model = json_format.Parse(text, onnx.ModelProto())
         elif start.startswith("<") or "=>" in text[:_HEAD_BYTES]:
+            _check_nesting(text)
             model = onnx.parser.parse_model(text)
         else:
             model = text_format.Parse(text, onnx.ModelProto())
@@ -137,6 +141,14 @@ def _parse_text(data: bytes, label: str) -> onnx.ModelProto:
     if not model.HasField("graph"):
         raise InvalidModelError(f"{label} holds no graph")
     return model
+
+
+def _check_nesting(text: str) -> None:
+    """ONNX's parser recurses until the process dies."""
+    brackets = re.findall(r"[({<]|[)}]|(?<!=)>", re.sub(r'"(?:[^"\\]|\\.)*+"|#.*', "", text))
+    depths = itertools.accumulate(1 if each in "({<" else -1 for each in brackets)
+    if max(depths, default=0) > 4 * _ceilings.NESTING:
+        raise ValueError(f"it is nested more than {_ceilings.NESTING} deep")
 
 
 def _with_external_data(document: Document, path: Path | None) -> Document:

@@ -6,16 +6,14 @@ import io
 import os
 import re
 import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 
-from legalize._errors import InvalidModelError, LegalizeError
+from legalize._errors import LegalizeError
 from legalize._schemas import is_float
 from legalize.executor.registry import Array
 from legalize.graph.ir import Value
@@ -58,7 +56,10 @@ def npz_bytes(arrays: Mapping[str, Array]) -> bytes:
 def _fitted(given: Any, value: Value, sizes: dict[str, int]) -> Any:
     if value.container is not None:
         return given
-    array = np.asarray(given)
+    try:
+        array = np.asarray(given)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise LegalizeError(f"input '{value.name}' is not an array: {error}") from error
     if array.dtype != value.dtype:
         is_text = value.dtype.kind == "O" and array.dtype.kind in "US"
         is_lossless = array.dtype.kind in "iub" and np.array_equal(array.astype(value.dtype), array)
@@ -86,19 +87,10 @@ def _read_files(path: Path, inputs: Sequence[Value]) -> dict[str, Array]:
                 raise ValueError("it is neither an .npz file nor a test_data_set folder")
         loaded = np.load(path, allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            return dict(zip((value.name for value in inputs), [loaded], strict=False))
+            return {value.name: loaded for value in inputs[:1]}
         with loaded:
             return dict(loaded)
-    except (
-        OSError,
-        ValueError,
-        EOFError,
-        MemoryError,
-        zipfile.BadZipFile,
-        zlib.error,
-        DecodeError,
-        InvalidModelError,
-    ) as error:
+    except Exception as error:  # zipfile and NumPy raise a dozen kinds for a damaged file
         raise LegalizeError(
             f"cannot read inputs from {path}: {getattr(error, 'strerror', None) or error}"
         ) from error

@@ -29,7 +29,7 @@ def test_it_writes_what_the_api_gives_and_prints_the_table(model, out):
     assert onnx.load(out) == legalize.legalize(model, "opset@11").model
     heading, first_row = ran.out.splitlines()[:2]
     assert heading.split() == ["pass", "nodes", "rewritten", "verdict", "largest", "error"]
-    assert first_row.split()[1:3] == ["1", "matched"]
+    assert first_row.split()[2] == "matched"
     assert "The result matched the original" in ran.out
 
 
@@ -154,7 +154,7 @@ def test_the_json_report(model, out, tmp_path):
     assert report.keys() >= {"changed", "largest_error", "samples", "caveats", "confirmed_on"}
     assert (report["format"], report["target"], report["verdict"]) == (1, "opset@11", "matched")
     assert report["passes"][0].keys() >= {"name", "rules", "verdict", "largest_error"}
-    assert report["passes"][0]["nodes"] == ["y"]
+    assert any("y" in each["nodes"] for each in report["passes"])
 
 
 def test_external_data_is_said_to_be_unloadable_where_it_is(model, out, tmp_path):

@@ -9,7 +9,15 @@ import subprocess
 
 import pytest
 
-from tests.command import COMMAND, ENVIRONMENT, NEEDS_REWRITING, contents, run_process, write
+from tests.command import (
+    COMMAND,
+    ENVIRONMENT,
+    NEEDS_REWRITING,
+    assert_bad_input,
+    contents,
+    run_process,
+    write,
+)
 
 
 def imported_by(*arguments):
@@ -112,5 +120,5 @@ def test_a_full_disk_leaves_the_old_files(tmp_path, flags):
         env=ENVIRONMENT | {"PYTHONDONTWRITEBYTECODE": "1"},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
     )
-    assert (ran.status, ran.err) == (2, f"error: cannot write {out}: File too large\n")
+    assert_bad_input(ran, "File too large")
     assert contents(tmp_path) == before

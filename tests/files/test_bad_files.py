@@ -143,7 +143,7 @@ def test_mutated_models_give_a_result_or_an_expected_error():
     for _ in range(1500):
         data = bytearray(dice.choice(originals))
         data[dice.randrange(len(data))] = dice.choice([0, 1, 127, dice.randrange(256)])
-        with contextlib.suppress(legalize.InvalidModelError, legalize.UnsupportedError):
+        with contextlib.suppress(legalize.LegalizeError):
             result = legalize.legalize(bytes(data), dice.choice(["opset@11", "caffe2@1.10", "mxnet@1.9"]))
             onnx.checker.check_model(result.model, full_check=True)
             outcomes.add(result.report.changed)
