@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from legalize.backends.choosing import Interpreter, choose_backends
 from legalize.backends.trials import Backend, Symptom, for_backends, started
 from legalize.executor.interpreter import ExecutionError
 from legalize.graph.document import Document
-from legalize.graph.ir import Model
+from legalize.graph.ir import Model, Node
 from legalize.graph.loading import load
 from legalize.graph.programs import freeze
 from legalize.targets.target import Target
@@ -88,12 +89,17 @@ def _rounding_explains(symptom: Symptom, model: Model, tolerance: Tolerance, see
     feeds = {value: symptom.case.feeds[value.name] for value in model.graph.inputs}
     position = [value.name for value in model.graph.outputs].index(symptom.output)
     computing = [node for node in model.graph.walk() if not all(value.is_constant for value in node.outputs)]
-    for _ in range(_NOISE_TRIALS):
-        try:
-            noisy = NoisyInterpreter(Recipe({}), random, dict.fromkeys(computing, 0.0)).run(program, feeds)
-        except ExecutionError:
-            continue
-        strayed = tolerance.compare(symptom.case.expected[symptom.output], noisy[position], "").largest_error
-        if np.isfinite(strayed) and symptom.error <= _NOISE_MARGIN * strayed:
-            return True
-    return False
+
+    def output(noisy_nodes: Iterable[Node]) -> Any:
+        return NoisyInterpreter(Recipe({}), random, dict.fromkeys(noisy_nodes, 0.0)).run(program, feeds)[
+            position
+        ]
+
+    try:
+        plain = output(())
+        strayed = [
+            tolerance.compare(plain, output(computing), "").largest_error for _ in range(_NOISE_TRIALS)
+        ]
+    except ExecutionError:
+        return False
+    return any(symptom.error <= _NOISE_MARGIN * each < np.inf for each in strayed)

@@ -88,6 +88,7 @@ class Session:
             if isinstance(model, bytes):
                 (folder / "model.onnx").write_bytes(model)
                 model = folder / "model.onnx"
+            (folder / "log").touch()
             for sample, feeds in enumerate(samples):
                 for index, array in enumerate(map(np.asarray, feeds.values())):
                     plain = array.astype(str) if array.dtype.kind == "O" else array

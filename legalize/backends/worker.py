@@ -88,7 +88,8 @@ def opencv() -> Loader:
 
         def run(feeds: Feeds) -> List[Any]:
             for name, array in feeds.items():
-                net.setInput(array, name)
+                # Old bindings read a plain array of rank 3 as an image with channels.
+                net.setInput(cv2.Mat(np.ascontiguousarray(array, np.float32), wrap_channels=False), name)
             return list(net.forward(outputs))
 
         return run

@@ -15,7 +15,7 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def main() -> NoReturn:
-    # Graphs are many small objects that live to the end, and the default has them scanned over and over.
+    # Importing makes many objects that live to the end, and the default has them scanned over and over.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     # Leaving by an exception removes half-written files and ends the backends' processes.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

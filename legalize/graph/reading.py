@@ -91,6 +91,8 @@ def _parse_binary(source: OpenFile | bytes, label: str) -> Document:
         skeleton, spans = cut_weights(data)
         model = onnx.ModelProto.FromString(skeleton)
     except (ValueError, DecodeError) as error:
+        if "MaxDepth" in str(error):
+            raise InvalidModelError(f"{label} has subgraphs nested deeper than protobuf can read") from error
         verdict = "is truncated or damaged" if data[0] == 0x08 else "is not an ONNX model"
         raise InvalidModelError(f"{label} {verdict}: {error}") from error
     if not model.HasField("graph"):

@@ -44,6 +44,13 @@ def test_mxnet_may_return_scalars_and_indices_in_its_own_way():
     assert confirm(text, "mxnet@1.9", opset=9).confirmed_on == ["mxnet@1.9"]
 
 
+def test_a_difference_that_rounding_explains_is_not_held_against_the_backend():
+    text = "g (float[4096] x) => (float[4096] y) { e = Exp(x) l = Log(e) d = Sub(l, x) y = Sign(d) }"
+    report = confirm(text, "opset@14")
+    assert not report.confirmed_on
+    assert "amplifies rounding errors" in report.caveats[-1]
+
+
 def test_strings_travel():
     assert confirm("g (string[3] x) => (string[3] y) { y = Transpose(x) }", "opset@11").confirmed_on
 

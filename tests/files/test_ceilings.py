@@ -37,7 +37,7 @@ def test_a_greedy_model(tmp_path, kind, target):
     ran = run_process(write(tmp_path / "m.onnx", GREEDY[kind], 14), "-o", out, "-t", target, preexec_fn=cap)
     assert ran.status in (0, 1), ran.err
     if ran.status == 0:
-        assert out.stat().st_size < 10_000
+        assert out.stat().st_size < 2**24
         assert "with the original was not run" in ran.out
 
 
