@@ -68,23 +68,17 @@ class Planner:
         raise most_telling(declines)
 
     def _attempt(self, rule: Rule, node: Node, faults: Sequence[Fault]) -> Plan:
-        situation = _situation(rule, node, faults)
-        if situation in self._under_way or len(self._under_way) >= _MAX_DEPTH:
-            raise Decline("every rewrite of it leads back to what the target lacks")
-        b = Builder(node.model, node, self._budget)
-        b.caveats = self._caveats
-        b.faults = [fault.code for fault in faults]
-        before, legal = freeze_node(node), list[Node]()
-        self._under_way.append(situation)
+        b, legal = Builder(node.model, node, self._budget), list[Node]()
+        b.faults, b.caveats = [fault.code for fault in faults], self._caveats
         try:
             results = _apply(rule, b, node)
-            node.set_alive(False)
+            self._budget -= len(b.nodes) + 1
             _prune(b.nodes, results)
             built = Region(freeze_nodes(b.nodes), results)
-            with _in_use(results):
+            with self._replacing(rule, node, faults), _in_use(results):
                 outcome = self._make_legal(b.nodes, legal)
-            results, nested = [value and outcome.routes.get(value, value) for value in results], outcome.steps
-            if nested:
+            results = [value and outcome.routes.get(value, value) for value in results]
+            if outcome.steps:
                 _prune(legal, results)
             for stuck, cause in outcome.stuck.items():
                 if stuck.alive:
@@ -94,14 +88,25 @@ class Planner:
                 if abandoned.alive:
                     abandoned.discard()
             raise
-        finally:
-            self._budget -= len(b.nodes) + 1
-            self._under_way.pop()
-            node.set_alive(True)
         legal = [each for each in legal if each.alive]
         _inherit_facts(node, results, legal)
-        after = Region(freeze_nodes(legal), results) if nested else built
-        return Plan(legal, results, Step(rule, before, built, nested, after, b.assumptions, node.origin))
+        after = Region(freeze_nodes(legal), results) if outcome.steps else built
+        step = Step(rule, freeze_node(node), built, outcome.steps, after, b.assumptions, node.origin)
+        return Plan(legal, results, step)
+
+    @contextmanager
+    def _replacing(self, rule: Rule, node: Node, faults: Sequence[Fault]) -> Iterator[None]:
+        """While the new nodes are judged, the old one does not count as a user of its inputs."""
+        situation = _situation(rule, node, faults)
+        if situation in self._under_way or len(self._under_way) >= _MAX_DEPTH:
+            raise Decline("every rewrite of it leads back to what the target lacks")
+        self._under_way.append(situation)
+        node.set_alive(False)
+        try:
+            yield
+        finally:
+            node.set_alive(True)
+            self._under_way.pop()
 
     def _make_legal(self, nodes: Sequence[Node], legal: list[Node]) -> _Legalized:
         """Appends to `legal` as it goes, so that the caller can clean up after a Decline."""
