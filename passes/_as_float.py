@@ -207,13 +207,14 @@ class _Tracer:
             return b.Gather(np.arange(int(high) + 1, dtype=np.float32), x)
         b.assume("integers stay below 2^23")
         digits, offset = np.arange(_DIGIT), _DIGIT**2 // 2
-        shifted = b.Add(x, offset)
-        upper = b.Div(shifted, _DIGIT)
+        shifted = b.Add(x, [offset])
+        upper = b.Div(shifted, [_DIGIT])  # only ever an index, so it is truncated even if held as a float
         lower = b.Sub(shifted, b.Gather((digits * _DIGIT).astype(x.dtype), upper))
-        return b.Add(
+        total = b.Add(
             b.Gather((digits * _DIGIT - offset).astype(np.float32), upper),
             b.Gather(digits.astype(np.float32), lower),
         )
+        return b.reshape(total, []) if x.known_shape == () else total
 
 
 def _no_form(x: Value) -> str:

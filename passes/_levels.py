@@ -29,7 +29,11 @@ def levels(b: Builder, x: Value) -> Value:
         return dynamically_quantized(b, node)[node.outputs.index(x)]
     if node.op in _REARRANGING and (node.inputs[0].is_constant or _is_made_from_floats(node.inputs[0])):
         data = node.inputs[0]
-        return b.cast(x, np.float32) if data.is_constant and data.dtype.kind in "iu" else b.like(node, levels(b, data))[0]
+        return (
+            b.cast(x, np.float32)
+            if data.is_constant and data.dtype.kind in "iu"
+            else b.like(node, levels(b, data))[0]
+        )
     return b.cast(x, np.float32)
 
 

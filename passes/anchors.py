@@ -16,8 +16,8 @@ from legalize.graph.ir import Node, Value
 from legalize.graph.ranges import value_range
 from legalize.passes._as_float import as_float
 from legalize.passes._as_integer import integers_from_tables
-from legalize.passes.dtypes import EXACT_IN_FLOAT32, compute_in
 from legalize.passes._typed_zeros import anchored, is_index_zero
+from legalize.passes.dtypes import EXACT_IN_FLOAT32, compute_in
 from legalize.rewrite.rules import Pass
 from legalize.targets.limits.type_flow import (
     SHAPE_SOURCES,
@@ -39,7 +39,7 @@ _LONGEST_TABLE = 2**16
 @PASS.rule(fixes=_UNTYPED)
 def anchor_by_zero(b: Builder, node: Node) -> list[Value]:
     """Add a computed zero to a constant, or to what is gathered from one."""
-    if b.faults == ["constant-table"]:
+    if _is_only_lookup(b):
         return [anchored(b, b.like(node)[0])]
     return _with_typed_constants(b, node, anchored)
 
@@ -47,15 +47,19 @@ def anchor_by_zero(b: Builder, node: Node) -> list[Value]:
 @PASS.rule(fixes=_UNTYPED)
 def anchor_by_cast(b: Builder, node: Node) -> list[Value]:
     """Keep a constant as floats, add a computed zero, and cast the result."""
-    if b.faults == ["constant-table"]:
+    if _is_only_lookup(b):
         require(node.output.dtype != np.float32)
         return compute_in(b, node, np.float32)
     return _with_typed_constants(b, node, _cast_constant)
 
 
+def _is_only_lookup(b: Builder) -> bool:
+    return list(b.faults) == ["constant-table"]
+
+
 def _with_typed_constants(b: Builder, node: Node, typed: Callable[[Builder, Value], Value]) -> list[Value]:
     if node.output.is_constant:
-        require(node.op == "Identity" and node.output.output_of)
+        require(node.op == "Identity" and node.output.output_of and "empty-tensor" not in b.faults)
         return [typed(b, node.inputs[0])]
     if "constant-indices" in b.faults:
         data, indices = node.inputs
@@ -93,6 +97,7 @@ def compare_as_floats(b: Builder, node: Node) -> list[Value]:
 def cast_to_own_dtype(b: Builder, node: Node) -> list[Value]:
     """Cast the operands that are held as float32 to the dtype that they are declared as."""
     require(node.inputs[0].dtype.kind != "b" and not any(map(is_index_zero, node.inputs)))
+    require("integer-beyond-float32" not in b.faults)
 
     def true(x: Value) -> Value:
         if x.is_constant:

@@ -84,5 +84,8 @@ def recompute_halves(b: Builder, node: Node) -> Value:
 def bit_cast_integers(b: Builder, node: Node) -> Value:
     """Between integers of one width, a Cast keeps the bits as well."""
     x, dtype = node.inputs[0], node.output.dtype
-    require(x.dtype == dtype or (x.dtype.kind in "biu" and dtype.kind in "iu"), "only BitCast reads a float's bits")
+    require(
+        x.dtype == dtype or (x.dtype.kind in "biu" and dtype.kind in "iu"),
+        "only BitCast reads a float's bits",
+    )
     return b.cast(x, dtype)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from legalize.graph.builder import Builder
+from legalize.graph.decline import Decline
 from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import product
 from legalize.passes._levels import along_axis, centered, levels, parameter, rounded
+from legalize.passes.casts import NO_CAST
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("dequantization", "Compute on quantized tensors in float32")
@@ -23,17 +25,19 @@ def dequantize(b: Builder, node: Node) -> Value:
     return b.cast(scaled, node.output.dtype)
 
 
-@PASS.rule("MatMulInteger", condition=_EXACT_SUMS)
-def matmul_integer(b: Builder, node: Node) -> Value:
-    """Multiply the levels, less their zero points, as floats."""
-    return b.cast(_matrix_product(b, node.inputs[0], node.input(2), node.inputs[1], node.input(3)), np.int32)
+@PASS.rule("MatMulInteger", "ConvInteger", condition=_EXACT_SUMS)
+def integer_product(b: Builder, node: Node) -> Value:
+    """Multiply or convolve the levels, less their zero points, as floats."""
+    return b.cast(_sums(b, node), np.int32)
 
 
-@PASS.rule("ConvInteger", condition=_EXACT_SUMS)
-def conv_integer(b: Builder, node: Node) -> Value:
-    """Convolve the levels, less their zero points, as floats."""
-    sums = _convolution(b, node, node.input(2), node.inputs[1], node.input(3), None)
-    return b.cast(sums, np.int32)
+@PASS.rule("Cast", fixes=NO_CAST, condition=_EXACT_SUMS)
+def integer_product_as_floats(b: Builder, node: Node) -> Value:
+    """Compute an integer product that is cast to float32 as floats all along."""
+    source = node.inputs[0].producer
+    if source is None or source.op not in ("MatMulInteger", "ConvInteger") or node.output.dtype != np.float32:
+        raise Decline()
+    return _sums(b, source)
 
 
 @PASS.rule("QLinearMatMul", condition=_EXACT_SUMS)
@@ -50,6 +54,12 @@ def qlinear_conv(b: Builder, node: Node) -> Value:
     x, x_scale, x_zero, w, w_scale, w_zero, scale = node.inputs[:7]
     sums = _convolution(b, node, x_zero, w, w_zero, node.input(8))
     return _requantized(b, node, b.Mul(sums, along_axis(b, b.Div(b.Mul(x_scale, w_scale), scale), 1, x.rank)))
+
+
+def _sums(b: Builder, node: Node) -> Value:
+    if node.op == "ConvInteger":
+        return _convolution(b, node, node.input(2), node.inputs[1], node.input(3), None)
+    return _matrix_product(b, node.inputs[0], node.input(2), node.inputs[1], node.input(3))
 
 
 def _matrix_product(

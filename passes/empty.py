@@ -14,22 +14,12 @@ PASS = Pass("empty-tensors", "Do without tensors that have no elements")
 ORDER = 12
 
 
-@PASS.rule("Concat", fixes="empty-tensor")
-def drop_empty_parts(b: Builder, node: Node) -> Value:
-    """Leave the empty parts out of a Concat."""
-    parts = [value for value in node.inputs if not is_empty(value)]
-    require(parts)
-    return b.concat(parts, node.axis())
-
-
 @PASS.rule(fixes=ANY)
 def empty_result(b: Builder, node: Node) -> list[Value]:
     """Store a result without elements as an initializer."""
     require(all(map(is_empty, node.outputs)))
-    require(
-        not node.inputs or not node.inputs[0].is_initializer or node.op != "Identity",
-        "the target cannot return an empty output",
-    )
+    is_returned = any(value.output_of for value in node.outputs)
+    require(not (is_returned and "empty-tensor" in b.faults), "the target cannot return an empty output")
     return [_stored(b, value) for value in node.outputs]
 
 

@@ -30,6 +30,7 @@ def gather_at_scalar(b: Builder, node: Node) -> Value:
 def lift_scalars(b: Builder, node: Node) -> list[Value]:
     """Give scalar operands the shape [1], and squeeze a result that was a scalar."""
     require(node.op not in ("Gather", "Shape", "Unsqueeze") and not node.graphs)
+    require(not node.output.is_constant)
     is_scalar = node.output.known_shape == ()
     lifted = [
         b.reshape(value, [1])

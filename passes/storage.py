@@ -51,15 +51,15 @@ def lowercase_node_names(model: Model) -> None:
 @PASS.model_rule(fixes="initializer-output")
 def copy_initializers_to_outputs(model: Model) -> None:
     """Give each output that is an initializer a node of its own."""
-    copies = Emitter(model)
-    for output in model.graph.outputs:
-        if output.weight is not None and output.is_initializer:
-            stored = Value.constant(model.fresh_name(output.name), output.weight)
-            for user in output.users:
-                user.reroute({output: stored})
-            model.initializers = [value for value in model.initializers if value is not output]
-            copies.copy(stored, output)
-    model.graph.nodes += copies.nodes
+    graph, copies = model.graph, Emitter(model)
+    for stored in dict.fromkeys(value for value in graph.outputs if value.is_initializer):
+        output = Value(stored.name)
+        output.declared, output.output_of, output.uses = stored.declared, graph, graph.outputs.count(stored)
+        stored.name, stored.output_of = model.fresh_name(stored.name), None
+        stored.uses -= output.uses
+        graph.outputs = [output if value is stored else value for value in graph.outputs]
+        copies.copy(stored, output)
+    graph.nodes += copies.nodes
 
 
 @PASS.rule(fixes="omitted-input")

@@ -16,7 +16,9 @@ def constant(**attribute: Any) -> Array:
     ((name, content),) = attribute.items()
     if name == "sparse_value":
         return _dense(content)
-    dtype = np.float32 if "float" in name else np.int64 if "int" in name else object if "string" in name else None
+    dtype = (
+        np.float32 if "float" in name else np.int64 if "int" in name else object if "string" in name else None
+    )
     return np.asarray(content, dtype)
 
 
@@ -55,8 +57,10 @@ def _parsed(text: Array, dtype: DType) -> Array:
     def number(word: str | bytes) -> int | float:
         return int(word) if dtype.kind in "iu" and word.strip()[1:].isdigit() else float(word)
 
-    return np.array([number(word) for word in text.flat], object).reshape(text.shape).astype(
-        dtype if dtype.kind in "iu" else np.float64
+    return (
+        np.array([number(word) for word in text.flat], object)
+        .reshape(text.shape)
+        .astype(dtype if dtype.kind in "iu" else np.float64)
     )
 
 

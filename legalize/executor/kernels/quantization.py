@@ -61,7 +61,13 @@ def _saturated(levels: Array, dtype: DType) -> Array:
 
 @kernel("DequantizeLinear")
 def dequantize(
-    x: Array, scale: Array, zero: Array | None = None, *, axis: int = 1, block_size: int = 0, output_dtype: int = 0
+    x: Array,
+    scale: Array,
+    zero: Array | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
 ) -> Array:
     levels = _floats(x) if zero is None else _floats(x) - _spread(_floats(zero), x, axis, block_size)
     scaled = levels * _spread(_floats(scale), x, axis, block_size)
@@ -106,7 +112,14 @@ def _requantized(sums: Array, factor: Array, zero: Array) -> Array:
 
 @kernel("QLinearMatMul")
 def qlinear_matmul(
-    a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array, scale: Array, zero: Array
+    a: Array,
+    a_scale: Array,
+    a_zero: Array,
+    b: Array,
+    b_scale: Array,
+    b_zero: Array,
+    scale: Array,
+    zero: Array,
 ) -> Array:
     factor = _floats(_per_row(a_scale)) * _floats(b_scale) / _floats(scale)
     return _requantized(matmul_integer(a, b, a_zero, b_zero), factor, zero)

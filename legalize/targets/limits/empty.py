@@ -7,7 +7,18 @@ from legalize.targets.limit import limit
 from legalize.targets.limits.scalars import is_in_final_form
 
 _RIGHT_WHEN_EMPTY = {
-    *("Identity", "Constant", "Reshape", "Shape", "Size", "Concat", "Slice", "Unsqueeze", "Transpose", "Cast"),
+    *(
+        "Identity",
+        "Constant",
+        "Reshape",
+        "Shape",
+        "Size",
+        "Concat",
+        "Slice",
+        "Unsqueeze",
+        "Transpose",
+        "Cast",
+    ),
     *("Add", "Mul", "Relu", "ReduceSum"),
 }
 

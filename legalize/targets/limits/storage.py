@@ -20,7 +20,8 @@ _NAMES_ALL_INPUTS = ("LSTM", "GRU", "RNN", "Loop")
 def unlisted_initializer(model: Model) -> Iterator[str]:
     """the target only finds initializers that are listed among the graph's inputs."""
     if not model.lists_all_initializers:
-        used = (value for node in model.graph.walk() for value in node.inputs if value.is_initializer)
+        read = [*(value for node in model.graph.walk() for value in node.inputs), *model.graph.outputs]
+        used = (value for value in read if value.is_initializer)
         yield from (
             value.name for value in dict.fromkeys([*model.initializers, *used]) if value not in model.listed
         )

@@ -143,6 +143,12 @@ def large_integer_constant(node: Node) -> bool:
     return any(map(is_changed_by_float32, constants))
 
 
+@limit("g (int64[2] x) => (int64[2] y) <int64[2] c = {16777217, 1}> { y = Add(x, c) }")
+def integer_beyond_float32(node: Node) -> bool:
+    """the target has only float32 to compute integers in, which changes those above 2^24."""
+    return bool(large_integer_constant(node))
+
+
 @limit("g (double[2] x) => (double[2] y) <double[2] c = {1e60, 1}> { y = Add(x, c) }")
 def large_double_constant(node: Node) -> bool:
     """the target loads constants as float32, which cannot hold these doubles."""
