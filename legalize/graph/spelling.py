@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto
 
-from legalize._schemas import DType, Signature, code_of, signatures_from
+from legalize._schemas import DType, Signature, code_of, dtype_of, signatures_from
 from legalize.graph.decline import Decline
 from legalize.graph.inference import bind_types
 from legalize.graph.ir import Value
@@ -47,6 +47,9 @@ def spell(
         raise Misfit(f"version {schema.version} of {schema.op} takes other inputs")
     if missing := schema.required - attributes.keys():
         raise Misfit(f"version {schema.version} of {schema.op} needs {min(missing)}")
+    made = attributes.get("to", attributes.get("dtype"))
+    if isinstance(made, int) and dtype_of(made) not in schema.output(0).dtypes:
+        raise Misfit(f"version {schema.version} of {schema.op} cannot give {dtype_of(made)}")
     try:
         inputs = [slot if isinstance(slot, Value) else Value("") for slot in slots]
         bound = bind_types(schema, inputs)
