@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from legalize._schemas import is_float
-from legalize.graph.builder import Builder
+from legalize.graph.builder import Builder, reshape_pattern
+from legalize.graph.decline import require
 from legalize.graph.ir import Value
-from legalize.graph.sizes import Dim
+from legalize.graph.sizes import Dim, is_static
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -17,6 +20,12 @@ def positions(b: Builder, count: Dim, dtype: object = np.int64, trailing_axes: i
     if isinstance(count, int):
         return b.constant(np.arange(count).reshape(count, *[1] * trailing_axes), dtype)
     return b.unsqueeze(b.cast(b.Range(0, count, 1), dtype), range(1, trailing_axes + 1))
+
+
+def plain_reshape(b: Builder, x: Value, shape: Sequence[Dim]) -> Value:
+    """Declines unless a constant can express the shape. Any other costs some targets more than the next rule."""
+    require(is_static(reshape_pattern(x.shape, shape)))
+    return b.reshape(x, shape)
 
 
 def reverse(b: Builder, x: Value, axis: int) -> Value:

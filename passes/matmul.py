@@ -11,7 +11,7 @@ from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import broadcast_shapes, padded, product
-from legalize.passes._axes import positions
+from legalize.passes._axes import plain_reshape
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("matmul", "Give matrix products the ranks, batches and operands that the target wants")
@@ -73,7 +73,7 @@ def fold_batch_into_matrix(b: Builder, node: Node) -> Value:
         _regroup(b, right, len(shape), [*shared, [row], columns]),
     )
     order = [axis for group in (*shared, rows, columns) for axis in group]
-    return b.transpose(b.reshape(y, [shape[axis] for axis in order]), np.argsort(order).tolist())
+    return b.transpose(plain_reshape(b, y, [shape[axis] for axis in order]), np.argsort(order).tolist())
 
 
 def _regroup(b: Builder, x: Value, rank: int, groups: Sequence[Sequence[int]]) -> Value:
@@ -82,7 +82,7 @@ def _regroup(b: Builder, x: Value, rank: int, groups: Sequence[Sequence[int]]) -
     moved = [axis - missing for group in groups for axis in group if shape[axis] != 1]
     if moved != sorted(moved):
         x = b.transpose(x, [*(axis for axis in range(x.rank) if axis not in moved), *moved])
-    return b.reshape(x, [product(shape[axis] for axis in group) for group in groups])
+    return plain_reshape(b, x, [product(shape[axis] for axis in group) for group in groups])
 
 
 @PASS.rule("MatMul", fixes="matmul-unequal-ranks")
@@ -159,23 +159,9 @@ def _scaled(b: Builder, x: Value, factor: float) -> Value:
 @PASS.rule("GroupedMatMul")
 def gather_group_products(b: Builder, node: Node) -> Value:
     """Multiply by every group's weights and pick the wanted results, which takes less room than picking weights."""
-    return b.GatherND(
-        _all_group_products(b, node), b.unsqueeze(b.cast(node.inputs[2], np.int64), [2]), batch_dims=1
-    )
-
-
-@PASS.rule("GroupedMatMul", condition="finite values only")
-def mask_group_products(b: Builder, node: Node) -> Value:
-    """Multiply by every group's weights, and pick the wanted results with a matrix of zeros and ones."""
-    x, weights, groups = node.inputs[:3]
-    chosen = b.Equal(b.unsqueeze(groups, [2]), positions(b, weights.shape[0], groups.dtype))
-    return b.MatMul(b.cast(chosen, x.dtype), _all_group_products(b, node))
-
-
-def _all_group_products(b: Builder, node: Node) -> Value:
-    """Of shape `[rows, groups, columns]`."""
-    x, weights, bias = node.inputs[0], node.inputs[1], node.input("bias")
+    (x, weights, chosen), bias = node.inputs[:3], node.input("bias")
     weights = b.transpose(weights, [2, 0, 1] if node.attr("transB") else [1, 0, 2])
     inner, groups, columns = weights.shape
     y = b.reshape(b.MatMul(x, b.reshape(weights, [inner, groups * columns])), [x.shape[0], groups, columns])
-    return y if bias is None else b.Add(y, bias)
+    indices = b.unsqueeze(b.cast(chosen, np.int64), [2])
+    return b.GatherND(y if bias is None else b.Add(y, bias), indices, batch_dims=1)

@@ -11,7 +11,7 @@ from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import product
-from legalize.passes._axes import at_least_float32
+from legalize.passes._axes import at_least_float32, plain_reshape
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("normalization", "Write normalizations in forms that the target computes correctly")
@@ -106,9 +106,11 @@ def groups_as_instances(b: Builder, node: Node) -> Value:
     """Reshape each group into one channel for InstanceNormalization."""
     x, groups = at_least_float32(b, node.inputs[0]), node.attr("num_groups")
     require(x.dtype == np.float32 and x.rank >= 3)
-    merged = b.reshape(x, [x.shape[0], groups, x.shape[1] // groups * product(x.shape[2:-1]), x.shape[-1]])
+    merged = plain_reshape(
+        b, x, [x.shape[0], groups, x.shape[1] // groups * product(x.shape[2:-1]), x.shape[-1]]
+    )
     y = b.InstanceNormalization(merged, np.ones(groups), np.zeros(groups), epsilon=node.attr("epsilon"))
-    return _scaled_groups(b, node, b.reshape(y, x.shape))
+    return _scaled_groups(b, node, plain_reshape(b, y, x.shape))
 
 
 @PASS.rule("GroupNormalization")

@@ -18,6 +18,7 @@ from legalize.rewrite.rules import Pass
 PASS = Pass("ranking", "Find the largest and smallest values with the operators that the target has")
 ORDER = 50
 
+_WITHOUT_TOP_K = ("operator", "top-k-ties")
 _EXACT_IN_FLOAT32 = 2**24
 _LONGEST_COMPARED_IN_PAIRS = 1024
 
@@ -44,8 +45,15 @@ def top_integers_as_doubles(b: Builder, node: Node) -> list[Value]:
 def smallest_by_negation(b: Builder, node: Node) -> list[Value]:
     """The smallest values are the largest of the negated ones."""
     require(not node.attr("largest", 1) and (b.model.opset < 11 or b.faults != ["opset"]))
-    values, indices = b.like(node, b.Neg(as_float(b, node.inputs[0])), largest=None)
-    return [b.cast(b.Neg(values), node.output.dtype), indices]
+    x = node.inputs[0]
+
+    def mirrored(value: Value) -> Value:
+        if is_float(x.dtype):
+            return b.Neg(value)
+        return b.Sub(b.constant(~np.zeros((), x.dtype)), value)  # flips the bits, so it cannot overflow
+
+    values, indices = b.like(node, mirrored(x), largest=None)
+    return [mirrored(values), indices]
 
 
 @PASS.rule("TopK", fixes=("opset", "attribute:sorted"))
@@ -71,7 +79,7 @@ def top_k_up_to_a_bound(b: Builder, node: Node) -> list[Value]:
     return [b.Slice(each, [0], k, [axis]) for each in b.multi("TopK", x, k=[count], axis=axis, outputs=2)]
 
 
-@PASS.rule("TopK", fixes=("operator", "top-k-ties"))
+@PASS.rule("TopK", fixes=_WITHOUT_TOP_K)
 def top_one(b: Builder, node: Node) -> list[Value]:
     """For a k of 1, take the maximum and its position."""
     require(_count(node) == 1)
@@ -121,10 +129,10 @@ def _symbolic_span(b: Builder, length: Dim, levels: int) -> int:
     return span
 
 
-@PASS.rule("TopK", condition="no NaN")
+@PASS.rule("TopK", fixes=_WITHOUT_TOP_K, condition="no NaN")
 def rank_by_comparing_pairs(b: Builder, node: Node) -> list[Value]:
     """On a short axis, a value's rank is the number of values that come before it."""
-    rows, k = _rows(b, node), _count(node)
+    rows, k = b.move_axis(node.inputs[0], node.axis(), -1), _count(node)
     length, last = int(rows.shape[-1]), rows.rank - 1
     require(length <= _LONGEST_COMPARED_IN_PAIRS)
     mine, other = b.unsqueeze(rows, [last]), b.unsqueeze(rows, [last + 1])
@@ -134,11 +142,11 @@ def rank_by_comparing_pairs(b: Builder, node: Node) -> list[Value]:
     lead = b.Add(b.Sub(larger, smaller), b.Div(earlier, 2 * length))
     rank = b.ReduceSum(b.Ceil(b.Clip(lead, min=0, max=1)), axes=[last], keepdims=1)
     distance = b.Abs(b.Sub(rank, positions(b, k, np.float32, trailing_axes=1)))
-    values = b.ReduceMax(b.Where(b.Less(distance, 0.5), mine, -math.inf), axes=[last + 1], keepdims=0)
-    return _in_place(b, node, values, b.ArgMin(distance, axis=last + 1, keepdims=0))
+    indices = b.ArgMin(distance, axis=last + 1, keepdims=0)
+    return _in_place(b, node, b.GatherElements(rows, indices, axis=last), indices)
 
 
-@PASS.rule("TopK", condition="the k largest values are above -3.4e38")
+@PASS.rule("TopK", fixes=_WITHOUT_TOP_K, condition="the k largest values are above -3.4e38")
 def take_maxima_in_turn(b: Builder, node: Node) -> list[Value]:
     """Take the maximum and strike it out, k times."""
     rows, k = _rows(b, node), _count(node)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import product
+from legalize.graph.sizes import Size, product
 from legalize.passes._axes import at_least_float32, positions
 from legalize.rewrite.rules import Pass
 
@@ -31,7 +31,7 @@ def softmax_on_last_axis(b: Builder, node: Node) -> Value:
 @PASS.rule(*_OPS, fixes="opset")
 def move_softmax_axis_last(b: Builder, node: Node) -> Value:
     """Transpose an inner axis to the end and back, for opsets that would flatten from it."""
-    require(b.model.opset < _ONE_AXIS_SINCE <= node.version)
+    require(b.model.opset < _ONE_AXIS_SINCE <= node.version and "log-softmax-underflow" not in b.faults)
     x, axis = node.inputs[0], node.axis()
     return b.move_axis(_apply(b, node, b.move_axis(x, axis, -1), -1), -1, axis)
 
@@ -40,7 +40,10 @@ def move_softmax_axis_last(b: Builder, node: Node) -> Value:
 def flatten_softmax(b: Builder, node: Node) -> Value:
     """Spell out the flattening that opsets before 13 imply."""
     require(node.version < _ONE_AXIS_SINCE)
-    require("flattening-softmax" in b.faults or b.model.opset >= _ONE_AXIS_SINCE)
+    if b.model.opset < _ONE_AXIS_SINCE:
+        # Splitting several symbolic sizes again costs more than writing the op out.
+        flattened = node.inputs[0].shape[node.axis() :]
+        require("flattening-softmax" in b.faults and sum(isinstance(dim, Size) for dim in flattened) <= 1)
     return _on_flattened(b, node)
 
 
@@ -56,7 +59,7 @@ def _apply(b: Builder, node: Node, x: Value, axis: int) -> Value:
     return b.multi(node.op, x, axis=axis, outputs=1)[0]
 
 
-@PASS.rule("Softmax", "LogSoftmax")
+@PASS.rule("Softmax", "LogSoftmax", fixes=("operator", "flattening-softmax", "log-softmax-underflow"))
 def expand_softmax(b: Builder, node: Node) -> Value:
     """Exponentiate and normalize, after subtracting the maximum so that nothing overflows or underflows."""
     x, axes = at_least_float32(b, node.inputs[0]), _normalized_axes(node)

@@ -28,7 +28,9 @@ def test_gemm(opset):
 
 
 def test_gemm_keeps_leading_axes_and_skips_an_unused_bias():
-    text = "g (float[2,4,3] x, float[4,5] z, float[1] c) => (float[2,3,5] y) { y = Gemm<transA = 1, beta = 0.0>(x, z, c) }"
+    text = """g (float[2,4,3] x, float[4,5] z, float[1] c) => (float[2,3,5] y) {
+        y = Gemm<transA = 1, beta = 0.0>(x, z, c)
+    }"""
     x, z = np.arange(24, dtype=np.float32).reshape(2, 4, 3), np.arange(20, dtype=np.float32).reshape(4, 5)
     (y,) = legalize.run(as_model(text, 29), {"x": x, "z": z, "c": np.float32([np.nan])})
     np.testing.assert_array_equal(y, np.einsum("bkm,kn->bmn", x, z))

@@ -102,13 +102,10 @@ def test_gemm_of_any_rank(target, source, result):
     assert_legalizes_newest(text, target, "gemm-as-matmul")
 
 
-@pytest.mark.parametrize(
-    ("target", "rule"),
-    [("opset@13", "gather-group-products"), ("caffe2", None), ("mxnet", "mask-group-products")],
-)
-def test_grouped_matmul(target, rule):
+@pytest.mark.parametrize("target", ["opset@13", "caffe2", "mxnet@1.9"])
+def test_grouped_matmul(target):
     text = """g (float[M,4] x, float[M,2,3] scores, float[3,5,4] w, float[3,5] w_c) => (float[M,2,5] y) {
         groups = ArgMax<axis = 2, keepdims = 0>(scores)
         y = GroupedMatMul<transB = 1>(x, w, groups, w_c)
     }"""
-    assert_legalizes_newest(text, target, rule)
+    assert_legalizes_newest(text, target, "gather-group-products")

@@ -19,9 +19,8 @@ def scaled(node, shape, parameter, dtype="float"):
 
 def test_statistics_that_an_exporter_has_deduplicated():
     text = """g (float[N,3,4,3] x, float[3] w, float[3] posw) => (float[N,3,4,3] y) {
-        bias = Identity(w)
-        variance = Identity(posw)
-        y = BatchNormalization(x, posw, bias, w, variance)
+        shifted = Add(x, w)
+        y = BatchNormalization(shifted, posw, w, w, posw)
     }"""
     assert_legalizes(text, "mxnet", rule="store-own-statistics")
 

@@ -33,7 +33,7 @@ def test_no_axes(target):
 
 @pytest.mark.parametrize("target", ["caffe2", "opset@13"])
 def test_empty_set(target):
-    text = every_reduction("[2,0,3]", "<keepdims = 0>(pos, a)", "[2,3]", "<int64[1] a = {1}>")
+    text = every_reduction("[N,0,3]", "<keepdims = 0>(pos, a)", "[N,3]", "<int64[1] a = {1}>")
     assert_legalizes(text, target, opset=18, rule="reduce-empty-tensor")
 
 

@@ -17,7 +17,7 @@ def unary(node, shape="[N,3,4]"):
         ("softmax-on-last-axis", "Softmax", "[N,S,4]"),
         ("softmax-on-last-axis", "Softmax<axis = 1>", "[N,4,1,1]"),
         ("move-softmax-axis-last", "Softmax<axis = 1>", "[N,3,H,W]"),
-        ("move-softmax-axis-last", "LogSoftmax<axis = 0>", "[N,S]"),
+        ("move-softmax-axis-last", "Softmax<axis = 0>", "[N,S]"),
     ],
 )
 def test_lowering_from_opset_13(target, rule, node, shape):
