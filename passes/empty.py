@@ -14,6 +14,14 @@ PASS = Pass("empty-tensors", "Do without tensors that have no elements")
 ORDER = 12
 
 
+@PASS.rule("Concat", fixes="empty-tensor")
+def drop_empty_parts(b: Builder, node: Node) -> Value:
+    """Leave the empty parts out of a Concat."""
+    parts = [value for value in node.inputs if not is_empty(value)]
+    require(parts)
+    return b.concat(parts, node.axis())
+
+
 @PASS.rule(fixes=ANY)
 def empty_result(b: Builder, node: Node) -> list[Value]:
     """Store a result without elements as an initializer."""

@@ -39,7 +39,7 @@ def test_scalar_input():
 def test_empty_part_of_a_concat():
     text = """g (float[N,3] x) => (float[N,3] y) {
         e = Slice<axes = [1], starts = [0], ends = [0]>(x) y = Concat<axis = 1>(e, x) }"""
-    assert_legalizes(text, "mxnet")
+    assert_legalizes(text, "mxnet", rule="drop-empty-parts")
 
 
 @pytest.mark.parametrize("target", ["mxnet", "caffe2"])
