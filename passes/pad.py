@@ -35,6 +35,11 @@ def _pad_like(b: Builder, node: Node, x: Value, wanted: list[Margin]) -> Value:
     return b.Pad(x, pads=pads, mode=node.attr("mode"), value=value) if any(pads) else x
 
 
+def _lacks_form(b: Builder, node: Node) -> bool:
+    """Before opset 11, Pad takes only floats."""
+    return needs_more_than_restating(b) or (b.model.opset < 11 and node.output.dtype.kind != "f")
+
+
 @PASS.rule("Pad", fixes=ANY)
 def skip_idle_pad(b: Builder, node: Node) -> Value:
     """Do without a Pad that adds nothing."""
@@ -116,10 +121,10 @@ def _pad_last_axis(b: Builder, node: Node, x: Value, margin: Margin) -> Value:
     )
 
 
-@PASS.rule("Pad")
+@PASS.rule("Pad", fixes=("operator", "opset", "dtype", *_LAYOUT))
 def pad_by_joining(b: Builder, node: Node) -> Value:
     """Join strips of the value to both ends of each axis."""
-    require(node.attr("mode") == "constant")
+    require(node.attr("mode") == "constant" and _lacks_form(b, node))
     (x, wanted), fill = _cropped(b, node), _fill(b, node)
     for axis, before, after in wanted:
         strips = {
@@ -131,10 +136,10 @@ def pad_by_joining(b: Builder, node: Node) -> Value:
     return x
 
 
-@PASS.rule("Pad")
+@PASS.rule("Pad", fixes=("operator", "opset", "dtype", "wrapping-pad", "repeated-reflection", *_LAYOUT))
 def pad_by_stored_indices(b: Builder, node: Node) -> Value:
     """Gather along each axis at its indices, padded in the same mode."""
-    require(node.attr("mode") != "constant")
+    require(node.attr("mode") != "constant" and _lacks_form(b, node))
     x, wanted = _cropped(b, node)
     for axis, *amounts in wanted:
         require_room(size := int(x.shape[axis]) + sum(static(amounts)), "a table of indices")

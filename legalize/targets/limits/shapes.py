@@ -49,6 +49,18 @@ def unsorted_axes(node: Node) -> bool:
     return len(axes) > 1 and (axes != sorted(axes) or axes[0] < 0)
 
 
+@limit("g (float[1,2,1] x) => (float[2] y) { y = Squeeze<axes=[2,0]>(x) }")
+def unsorted_squeeze(node: Node) -> bool:
+    """the target only finds the shape of a Squeeze whose axes are in ascending order."""
+    return unsorted_axes(node)
+
+
+@limit("g (float[2] x) => (float[2] y) <int64[0] shape = {}> { zero = ConstantOfShape(shape) y = Add(x, zero) }")
+def scalar_fill(node: Node) -> bool:
+    """the target cannot fill a tensor of rank 0."""
+    return node.output.known_shape == ()
+
+
 @limit("g (float[2,2,2,2,2,2,2] x) => (float[2,2,2,2,2,2,2] y) { y = Transpose<perm=[0,1,2,3,4,6,5]>(x) }")
 def transpose_rank(node: Node) -> bool:
     """the target transposes at most six axes."""
@@ -105,6 +117,17 @@ def pad_volume(node: Node) -> bool:
 def negative_pad(node: Node) -> bool:
     """the target does not crop by negative pads."""
     return any(margin.before < 0 or margin.after < 0 for margin in margins(node))
+
+
+@limit("""
+    g (float[1,1,2,2] x) => (float[1,1,2,7] y) { y = Pad<mode="reflect", pads=[0,0,0,3,0,0,0,2]>(x) }
+""")
+def repeated_reflection(node: Node) -> bool:
+    """the target does not reflect more than once."""
+    return node.attr("mode") == "reflect" and any(
+        bounds(node.inputs[0].shape[axis] + min(*amounts, 0) - max(amounts))[1] <= 0
+        for axis, *amounts in margins(node)
+    )
 
 
 @limit("""
