@@ -103,10 +103,10 @@ def max_of_shifted_slices(b: Builder, node: Node) -> Value:
     return y if max(*kernel, *strides) == 1 else b.MaxPool(y, kernel_shape=kernel, strides=strides)
 
 
-@PASS.rule("AveragePool", fixes="average-3d-with-padding")
+@PASS.rule("AveragePool", fixes=("average-3d-with-padding", "average-wide-pads"))
 def pad_before_averaging(b: Builder, node: Node) -> list[Value]:
     """Pad with zeros ahead of an average that counts its padding."""
-    require(not node.attr("ceil_mode", 0))
+    require(node.attr("count_include_pad", 0) and not node.attr("ceil_mode", 0))
     return b.like(node, pad_for(b, node.inputs[0], windows(node)), pads=None, count_include_pad=None)
 
 

@@ -23,8 +23,8 @@ def same_padding(node: Node) -> bool:
         y = Conv<kernel_shape = [2,2,2,2]>(x, w)
     }
 """)
-def four_spatial_axes(node: Node) -> bool:
-    """the target slides windows over three axes at most."""
+def conv_four_axes(node: Node) -> bool:
+    """the target convolves over three axes at most."""
     return spatial_rank(node) > 3
 
 
@@ -173,6 +173,42 @@ def max_pool_indices(node: Node) -> bool:
 def max_pool_second_output(node: Node) -> bool:
     """the target rejects a MaxPool with two outputs."""
     return len(node.outputs) > 1
+
+
+@limit("g (float[1,1,3,3,3,3] x) => (float[1,1,2,2,2,2] y) { y = MaxPool<kernel_shape = [2,2,2,2]>(x) }")
+def pool_four_axes(node: Node) -> bool:
+    """the target pools over three axes at most."""
+    return spatial_rank(node) > 3
+
+
+@limit("""
+    g (float[1,1,3,3] x) => (float[1,1,6,6] y) {
+        y = AveragePool<kernel_shape = [2,2], pads = [2,2,2,2], count_include_pad = 1>(x)
+    }
+""")
+def average_wide_pads(node: Node) -> bool:
+    """the target needs a pool's pads to be smaller than its kernel."""
+    return any(
+        pad >= size for pad, size in zip(node.attr("pads", ()), node.attr("kernel_shape") * 2, strict=False)
+    )
+
+
+@limit("g (float[1,2,5] x) => (float[1,2,5] y) { y = LpPool<kernel_shape = [3], pads = [1,1]>(x) }")
+def lp_pool_rank(node: Node) -> bool:
+    """the target's LpPool is only reliable over two axes."""
+    return spatial_rank(node) != 2
+
+
+@limit("g (float[1,2,4,4] x) => (float[1,2,3,3] y) { y = LpPool<kernel_shape = [2,2], p = 3>(x) }")
+def lp_pool_norm(node: Node) -> bool:
+    """the target's LpPool is only right for p = 2."""
+    return bool(node.attr("p") != 2)
+
+
+@limit("g (float[2,5,4] x) => (float[2,5,4] y) { y = LRN<size = 3, alpha = 0.5, bias = 1.0>(x) }")
+def lrn_form(node: Node) -> bool:
+    """the target's LRN needs rank 4 and an odd size."""
+    return node.inputs[0].rank != 4 or node.attr("size") % 2 == 0
 
 
 @limit("g (float[2,3,5] x) => (float[2,3,1] y) { y = GlobalAveragePool(x) }")
