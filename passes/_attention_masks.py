@@ -16,6 +16,9 @@ from legalize.graph.builder import Builder
 from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import Dim, is_static
 
+_NEARLY_LOWEST = -3.40282e38
+"""Some runtimes take a Clip bound of the very lowest number for no bound at all."""
+
 
 @dataclass(frozen=True)
 class Masks:
@@ -90,7 +93,7 @@ def _split(b: Builder, mask: Value, dtype: DType) -> tuple[Value, Value | None]:
         return b.constant(finite, dtype), b.constant(offsets) if offsets.any() else None
     # Halving makes room: the lowest finite number ends up far above 1, and -inf stays what it is.
     lifted = b.Add(b.Mul(values, 0.5), 0.75 * float(np.finfo(dtype).max))
-    return b.Clip(lifted, min=0.0, max=1.0), b.Clip(values, min=float(np.finfo(np.float32).min))
+    return b.Clip(lifted, min=0.0, max=1.0), b.Clip(values, min=_NEARLY_LOWEST)
 
 
 def _fit(b: Builder, x: Value, keys: Dim) -> Value:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from legalize._schemas import signature
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
@@ -18,11 +17,15 @@ _MAX_TABLE = 1024
 
 
 @PASS.rule("SoftmaxCrossEntropyLoss")
-def cross_entropy_from_log_softmax(b: Builder, node: Node) -> list[Value]:
-    """Take the negative log-likelihood of the LogSoftmax over the classes."""
-    along_one_axis = signature("LogSoftmax", 13)
-    assert along_one_axis is not None
-    (log_prob,) = b.exactly(along_one_axis, node.inputs[:1], {"axis": 1}, [True])
+def cross_entropy_as_likelihood(b: Builder, node: Node) -> list[Value]:
+    """Take the negative log-likelihood of the log-probabilities, which stay accurate for a confident model."""
+    x = node.inputs[0]
+    shifted = b.Sub(x, b.ReduceMax(x, axes=[1], keepdims=1))
+    # The top class contributes exactly 1. Summed along with the others, it would round a tiny loss away.
+    terms = b.Exp(shifted)
+    tops = b.Floor(terms)
+    rest, ties = (b.ReduceSum(each, axes=[1], keepdims=1) for each in (b.Sub(terms, tops), tops))
+    log_prob = b.Sub(shifted, b.Log1p(b.Add(rest, b.Sub(ties, 1.0))))
     return [b.NegativeLogLikelihoodLoss(log_prob, *node.inputs[1:], **node.attrs), log_prob]
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests import harness
 from tests.support import assert_executes, assert_legalizes
 
 
@@ -17,7 +18,7 @@ def samples(ignored):
 @pytest.mark.parametrize(
     ("op", "attributes", "weight", "ignored", "rule"),
     [
-        ("SoftmaxCrossEntropyLoss", "ignore_index = -100", "", -100, "cross-entropy-from-log-softmax"),
+        ("SoftmaxCrossEntropyLoss", "ignore_index = -100", "", -100, "cross-entropy-as-likelihood"),
         ("SoftmaxCrossEntropyLoss", 'reduction = "sum"', ", posw", 2, "likelihood-by-table"),
         ("NegativeLogLikelihoodLoss", "ignore_index = 2", ", posw", 2, "likelihood-by-table"),
         ("NegativeLogLikelihoodLoss", "ignore_index = 65535", "", 65535, "likelihood-by-comparison"),
@@ -39,3 +40,11 @@ def test_symbolic_batch(target):
             y, log_prob = SoftmaxCrossEntropyLoss<reduction = "none">(x, labels)
         }"""
     assert_legalizes(text, target, opset=13)
+
+
+def test_tiny_loss_is_not_rounded_away():
+    text = "g (float[1,3] x, int64[1] labels) => (float y) { y = SoftmaxCrossEntropyLoss(x, labels) }"
+    feeds = [{"x": np.float32([[18, 0, 1]]), "labels": np.array([0])}]
+    exact = np.float32(np.log1p(np.exp(-18) + np.exp(-17)))
+    result = assert_legalizes(text, "caffe2", opset=13, samples=feeds, expected=[[exact]])
+    assert harness.run_in_onnxruntime(result.model, feeds)[0][0] == pytest.approx(exact, rel=1e-4, abs=0)
