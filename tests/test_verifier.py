@@ -190,8 +190,9 @@ def test_the_reproducer_shows_the_fault_in_onnxruntime(lacking):
         lambda b, node: b.Flatten(node.inputs[0], axis=0),
         lambda b, node: b.cast(node.inputs[0], "int32"),
         lambda b, node: 1 / 0,
+        lambda b, node: b.Mul(node.inputs[0], -1, alpha=1),
     ],
-    ids=["shape", "dtype", "crash"],
+    ids=["shape", "dtype", "crash", "argument"],
 )
 def test_a_malformed_replacement_is_caught_even_with_verification_off(rewrite, lacking):
     model = "g (float[2,3] x) => (float[2,3] y) { y = Neg(x) }"
@@ -239,3 +240,8 @@ def test_masks_do_not_widen_the_tolerance(mask):
     actual = expected + np.float32(0.01) * (np.arange(12) == 0)
     assert Tolerance().compare(expected, expected.copy(), "y")
     assert Tolerance().compare(expected, actual, "y").verdict == "mismatched"
+
+
+def test_a_rule_for_a_misspelled_op_is_an_error():
+    with pytest.raises(legalize.LegalizeError, match="Did you mean 'Mish'"):
+        legalize.rule("mish")

@@ -11,7 +11,7 @@ from legalize._schemas import DType, Signature, signatures_from
 from legalize.graph.decline import Decline
 from legalize.graph.inference import infer_node
 from legalize.graph.ir import Graph, Model, Node, Value
-from legalize.graph.spelling import Misfit, spell
+from legalize.graph.spelling import Misfit, argument_names, spell
 from legalize.graph.weights import SMALL_BYTES, InMemory
 
 
@@ -44,6 +44,8 @@ class Emitter:
                 causes.append(misfit)
         if not causes:
             raise AttributeError(f"ONNX has no operator {op}")
+        if unknown := arguments.keys() - argument_names(op):
+            raise TypeError(f"no version of {op} has an argument {min(unknown)}")
         raise Decline(causes[0].reason, causes[0].sizes)
 
     def exactly(

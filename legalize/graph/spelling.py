@@ -62,6 +62,14 @@ def spell(
     return inputs, _without_negative_axes(schema.op, inputs, attributes)
 
 
+def argument_names(op: str) -> set[str]:
+    """All that some version of the op takes by name."""
+    names = {
+        name for schema in signatures_from(op, 1) for name in (*schema.attribute_types, *schema.positions)
+    }
+    return names | {name for name, synonym in _SYNONYMS.items() if synonym in names}
+
+
 def _is_implied(schema: Signature, name: str, argument: Any) -> bool:
     """Whether a version that lacks an attribute behaves as if it had this value."""
     if isinstance(argument, Value):

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from legalize._errors import LegalizeError
+from legalize._schemas import all_ops
 from legalize.graph.builder import Builder
 from legalize.graph.ir import Model, Node, Value
+from legalize.targets.files import nearest
 from legalize.targets.legality import Fault
 from legalize.targets.limit import describe
 
@@ -135,6 +138,11 @@ def rule(*ops: str, condition: str = "", error_bound: float = 0.0) -> Callable[[
     """
     if not ops or not all(isinstance(op, str) for op in ops):
         raise TypeError('name the ops that the rule is for, as in @legalize.rule("Mish")')
+    for op in ops:
+        if "::" not in op and op not in all_ops():
+            raise LegalizeError(
+                f"'{op}' is neither an ONNX operator nor domain::name. {nearest(op, all_ops())}"
+            )
     return Pass("extra-rules", "").rule(*ops, fixes=ANY, condition=condition, error_bound=error_bound)
 
 
