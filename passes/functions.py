@@ -23,6 +23,7 @@ ORDER = 94
 def expand_function_body(b: Builder, node: Node) -> list[Value]:
     """Write out the nodes that ONNX defines the op by."""
     require(not node.graphs and (not node.domain or node.domain.startswith("ai.onnx")))
+    require(node.op != "Range")  # its body counts in float32, which is wrong above 2^24
     call = export_node(freeze_node(node), onnx.NodeProto())
     declared = node.signature.schema.attributes.items()
     call.attribute.extend(
