@@ -17,7 +17,6 @@ from legalize._errors import InvalidModelError, Violation
 from legalize.backends.pieces import Cutter, Piece, results_of
 from legalize.backends.trials import Backend, Symptom, can_travel
 from legalize.executor.interpreter import ExecutionError, NotRunnableError
-from legalize.graph.constants import is_random
 from legalize.graph.document import Document
 from legalize.graph.ir import Model, Node, Value
 from legalize.graph.loading import load
@@ -26,7 +25,7 @@ from legalize.rewrite.refusal import violation
 from legalize.targets.legality import all_faults, header_faults
 from legalize.targets.target import Target
 from legalize.verification.comparison import Tolerance
-from legalize.verification.running import BoundedInterpreter
+from legalize.verification.running import BoundedInterpreter, is_unpredictable
 from legalize.verification.samples import Recipe
 
 
@@ -130,7 +129,7 @@ def _trace(model: Model, feeds: Mapping[str, Any]) -> tuple[dict[str, Any], Node
     interpreter, stuck = BoundedInterpreter(Recipe({})), None
     for instruction in freeze(model.graph).instructions:
         try:
-            if not instruction.domain and is_random(instruction.source):
+            if is_unpredictable(instruction.source):
                 raise NotRunnableError("no two runs agree")
             results = interpreter.execute(instruction, values)
         except ExecutionError:

@@ -14,7 +14,7 @@ from legalize._report import Report
 from legalize.backends.bisection import Search
 from legalize.backends.cases import cases_for
 from legalize.backends.choosing import Interpreter, choose_backends
-from legalize.backends.trials import Backend, Symptom, for_backends, started
+from legalize.backends.trials import BACKEND_RTOL, Backend, Symptom, for_model, started
 from legalize.executor.interpreter import ExecutionError
 from legalize.graph.document import Document
 from legalize.graph.ir import Model, Node
@@ -37,8 +37,9 @@ def run_and_confirm(job: Job, backend_python: Interpreter | None) -> tuple[Docum
         cases, obstacle = cases_for(result, verifier, job.inputs, job.seed)
         if not cases:
             return document, replace(report, caveats=[*report.caveats, f"it was not confirmed: {obstacle}"])
-        tolerance = for_backends(job.tolerance)
-        tolerance = replace(tolerance, atol=tolerance.atol + sum(step.error_bound for step in report._steps))
+        approximation = sum(step.error_bound for step in report._steps)
+        tolerance = Tolerance(max(job.tolerance.rtol, BACKEND_RTOL), job.tolerance.atol + approximation)
+        tolerance = for_model(tolerance, result)
         confirmed, doubts, violations = [], [], []
         for backend in backends:
             outcome = backend.trial(document, cases, tolerance)

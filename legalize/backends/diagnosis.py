@@ -11,7 +11,7 @@ from legalize._errors import LegalizeError
 from legalize.backends.bisection import Finding, Search
 from legalize.backends.cases import cases_for
 from legalize.backends.choosing import Interpreter, choose_backends
-from legalize.backends.trials import BACKEND_RTOL, Symptom, started
+from legalize.backends.trials import BACKEND_RTOL, Symptom, for_model, started
 from legalize.graph import saving
 from legalize.graph.declarations import InputShapes
 from legalize.graph.document import Document
@@ -50,6 +50,7 @@ def diagnose(
     if folder is not None:
         _check_folder(folder, document)
     model = load(document, input_shapes)
+    tolerance = for_model(tolerance, model)
     # Pieces are cut from the file's own nodes, so calls of functions must be written out first.
     flat = export_model(model) if document.skeleton.functions else document
     cases, obstacle = cases_for(model, Verifier(model, tolerance, seed, inputs), inputs, seed)

@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from legalize.backends.session import Session
 from legalize.executor.registry import Array
 from legalize.graph import saving
 from legalize.graph.document import Document
-from legalize.graph.ir import Value
+from legalize.graph.ir import Model, Value
 from legalize.verification.comparison import Comparison, Tolerance, Verdict, over_samples, worst
 
 BACKEND_RTOL = 1e-3
@@ -115,8 +115,10 @@ def started(choices: Iterable[Choice]) -> Iterator[list[Backend]]:
         yield backends
 
 
-def for_backends(tolerance: Tolerance) -> Tolerance:
-    return replace(tolerance, rtol=max(tolerance.rtol, BACKEND_RTOL))
+def for_model(tolerance: Tolerance, model: Model) -> Tolerance:
+    """A float32 output is no more precise than the float16 values that it is computed from."""
+    activations = (value for node in model.graph.walk() for value in node.outputs if not value.is_constant)
+    return tolerance.for_precision_of(value.known_dtype for value in activations)
 
 
 def can_travel(value: Value) -> bool:

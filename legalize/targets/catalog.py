@@ -25,7 +25,14 @@ def find_target(name: TargetName) -> Target:
         raise LegalizeError(f"a target is a name or the path of a .toml file, not {name!r}")
     if _is_file(name):
         return files.build(_user_table(Path(name), ()), Path(name).stem)
-    return _built_in(canonical_name(str(name)))
+    try:
+        return _built_in(canonical_name(str(name)))
+    except LegalizeError as error:
+        if os.path.isfile(name):
+            raise LegalizeError(
+                f"unknown target '{name}': the name of a target file ends in .toml"
+            ) from error
+        raise
 
 
 @cache

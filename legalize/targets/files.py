@@ -35,6 +35,8 @@ _TYPE_NAMES = {
     dict: "a table",
 }
 _ALL = "*"
+_MISPLACED = "It belongs above the first [table]."
+_SYNONYMS = {"float": "float32", "double": "float64", "half": "float16", "fp32": "float32", "fp16": "float16"}
 
 
 def parse(data: bytes, label: str) -> Table:
@@ -156,6 +158,8 @@ def _check(table: Table) -> None:
             f"format {table['format']} is unknown: this version of legalize reads format {FORMAT_VERSION}"
         )
     _check_keys(table, _KEYS, "")
+    for key in sorted(table.get("ops", {}).keys() & _KEYS):
+        raise ValueError(f"unknown key 'ops.{key}'. {_MISPLACED}")
     if not table.keys() & {"extends", "ops", "other_ops"}:
         raise ValueError("it allows no operator: give `ops`, `extends` or `other_ops`")
     if not table.keys() & {"extends", "opset"} and not table.get("other_ops"):
@@ -163,6 +167,8 @@ def _check(table: Table) -> None:
     for key, low in (("opset", 7), ("min_opset", 1), ("rewrite_opset", 7)):
         if not low <= table.get(key, low) <= NEWEST_OPSET:
             raise ValueError(f"{key} must be from {low} to {NEWEST_OPSET}, not {table[key]}")
+    if table.get("min_opset", 1) > table.get("opset", NEWEST_OPSET):
+        raise ValueError(f"min_opset is {table['min_opset']}, which is above opset {table['opset']}")
     if table.get("ir_version", 3) < 3:
         raise ValueError("ir_version must be 3 or more")
     node_limits = [name for name, each in all_limits().items() if isinstance(each, NodeLimit)]
@@ -178,6 +184,8 @@ def _check(table: Table) -> None:
         if not isinstance(entry, dict):
             raise ValueError(f"ops.{op} must be a table, such as {op} = {{}}")
         _check_keys(entry, _OP_KEYS, prefix)
+        for name in sorted({*entry.get("limits", ())} & all_limits().keys() - {*node_limits}):
+            raise ValueError(f"{prefix}limits: '{name}' holds for a whole model. {_MISPLACED}")
         _check_names(entry, prefix, ("limits", "without_limits"), node_limits)
         _check_names(entry, prefix, ("dtypes",), [*DTYPES_BY_NAME, _ALL])
         if "::" not in op and entry.keys() & {"attributes", "required"}:
@@ -192,7 +200,7 @@ def _check_keys(table: Table, types: Mapping[str, type], prefix: str) -> None:
     for key, content in table.items():
         if key not in types:
             misplaced = prefix and key in _KEYS
-            advice = "It belongs above the first [table]." if misplaced else nearest(key, types)
+            advice = _MISPLACED if misplaced else nearest(key, types)
             raise ValueError(f"unknown key '{prefix}{key}'. {advice}")
         wrong_items = isinstance(content, list) and not all(isinstance(each, str) for each in content)
         if type(content) is not types[key] or wrong_items:
@@ -204,4 +212,5 @@ def _check_names(table: Table, prefix: str, keys: Iterable[str], known: Iterable
     for key in keys:
         for name in table.get(key, ()):
             if name not in known:
-                raise ValueError(f"{prefix}{key} has the unknown name '{name}'. {nearest(name, known)}")
+                advice = nearest(_SYNONYMS.get(name.lower(), name), known)
+                raise ValueError(f"{prefix}{key} has the unknown name '{name}'. {advice}")
