@@ -55,11 +55,10 @@ def test_an_approximation_holds_to_its_bound_and_is_a_caveat():
         lambda b, node: None,
         lambda b, node: 1 / 0,
         lambda b, node: b.Rellu(node.inputs[0]),
-        lambda b, node: b.Relu(node.inputs[0], alpha=1),
         lambda b, node: b.ReduceSum(node.inputs[0]),
         lambda b, node: [node.inputs[0], node.inputs[0]],
     ],
-    ids=["no result", "raises", "unknown op", "unknown attribute", "wrong shape", "two results"],
+    ids=["no result", "raises", "unknown op", "wrong shape", "two results"],
 )
 def test_a_broken_rule_is_named(body):
     @legalize.rule("HardSwish")

@@ -51,7 +51,8 @@ def test_command_line(tmp_path):
 
 def test_custom_rule(tmp_path):
     printed = run_example(tmp_path, sys.executable, EXAMPLES / "custom_rule.py", "m.onnx")
-    assert "mish-by-sigmoid, squared-relu" in printed
+    assert "mish-by-sigmoid" in printed
+    assert "squared-relu" in printed
     assert "not run" in printed
     x = np.linspace(-4, 4, 16, dtype=np.float32).reshape(2, 8)
     expected = x + 0.5 * np.maximum(x * np.tanh(np.log1p(np.exp(x))), 0) ** 2

@@ -77,7 +77,7 @@ def build(table: Table, name: str) -> Target:
         ir_version=table.get("ir_version", ir_version_of(opset)),
         ops=ops,
         other_ops=other_ops,
-        excluded_ops=frozenset(table["without_ops"]),
+        excluded_ops=frozenset(table["without_ops"] if other_ops else ()),
         external_data=table.get("external_data", True),
         dtypes=_dtypes(table),
         node_limits=tuple(each for each in limits if isinstance(each, NodeLimit)),
@@ -117,7 +117,7 @@ def as_table(target: Target) -> Table:
         "limits": [each.name for each in target.model_limits] + [each.name for each in target.node_limits],
         "caveats": [each.name for each in target.caveats],
         "backends": list(target.backends),
-        "without_ops": sorted(target.excluded_ops) if target.other_ops else [],
+        "without_ops": sorted(target.excluded_ops),
         "ops": {op: op_table(support) for op, support in sorted(target.ops.items())},
     }
 

@@ -6,7 +6,7 @@ import json
 import re
 from typing import Any
 
-from legalize.targets.files import as_table
+from legalize.targets.files import Table, as_table
 from legalize.targets.target import Target
 
 _LINE_LENGTH = 110
@@ -16,9 +16,14 @@ def as_toml(target: Target) -> str:
     """A file that stands alone, and reads back as the same target."""
     table = as_table(target)
     lines = ["# Whatever is not listed is illegal. `legalize targets FILE.toml` explains each limit."]
-    lines += [_assignment(key, content) for key, content in table.items() if key != "ops" and content != []]
+    lines += [_assignment(key, content) for key, content in _filled(table) if key != "ops"]
     lines += ["", "[ops]", *(f"{_key(op)} = {_spell(entry)}" for op, entry in table["ops"].items())]
     return "\n".join(lines) + "\n"
+
+
+def _filled(table: Table) -> list[tuple[str, Any]]:
+    """An empty list is the default, except that no word on dtypes allows them all."""
+    return [(key, content) for key, content in table.items() if content != [] or key == "dtypes"]
 
 
 def _assignment(key: str, content: Any) -> str:
@@ -34,8 +39,7 @@ def _key(name: str) -> str:
 
 def _spell(content: Any) -> str:
     if isinstance(content, dict):
-        # No dtypes at all is not the same as no word on them.
-        pairs = [f"{key} = {_spell(each)}" for key, each in content.items() if each or key == "dtypes"]
+        pairs = [f"{key} = {_spell(each)}" for key, each in _filled(content)]
         return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
     if isinstance(content, list):
         return f"[{', '.join(map(_spell, content))}]"
