@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from legalize._schemas import signature
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
@@ -42,6 +44,18 @@ def is_unavailable(b: Builder, node: Node) -> bool:
     if schema is None or node.inputs[0].dtype not in schema.input(0).dtypes:
         return True
     return any(fault != "opset" and not fault.endswith("-broadcast") for fault in b.faults)
+
+
+def holds_all_as_float32(b: Builder) -> bool:
+    """Whether the target takes integers and doubles as float32, so that it pays to treat them as that."""
+    return "fed-as-float32" in b.caveats
+
+
+def clipped(b: Builder, x: Value, low: float, high: float) -> Value:
+    """Before opset 11 the bounds of Clip are float32, and runtimes have it for no wider dtype."""
+    if x.dtype == np.float64 and not holds_all_as_float32(b):
+        return b.Min(b.Max(x, low), high)
+    return b.Clip(x, min=low, max=high)
 
 
 def polynomial(b: Builder, x: Value, coefficients: Sequence[float]) -> Value:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import reduce
 
+import numpy as np
+
 from legalize.graph.builder import Builder
 from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value, same_shape
 from legalize.graph.shape_rules import BROADCASTING_OPS
 from legalize.graph.sizes import Shape, broadcast_shapes, is_static, padded
+from legalize.passes._elementwise import stretches, uniform
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("broadcast", "Give operands equal shapes with Unsqueeze and Expand")
@@ -26,6 +29,22 @@ def align_at_axis(b: Builder, node: Node) -> Value:
     if node.attr("broadcast") and "axis" in node.attrs:
         other = b.unsqueeze(other, range(other.rank, x.rank - node.axis()) if other.rank else ())
     return b.multi(node.op, x, other, outputs=1)[0]
+
+
+@PASS.rule("Pow", "Min", "Max", fixes=("pow-broadcast", "min-max-broadcast"))
+def spread_constant(b: Builder, node: Node) -> list[Value]:
+    """Give a constant the other operand's shape by a Clip of that operand to one number."""
+    require(len(node.inputs) == 2 and node.version >= 7)
+    is_first = node.inputs[0].is_constant
+    constant, x = node.inputs if is_first else node.inputs[::-1]
+    require(constant.is_constant and constant.dtype == x.dtype == np.float32 and not stretches(constant, x))
+    # Clip lets NaN through, which only matters where the result would not be NaN: in 1 ** x and x ** 0.
+    require(node.op != "Pow" or (constant.array() != (1 if is_first else 0)).all())
+    if (number := uniform(constant)) is not None:
+        spread = b.Clip(x, min=number, max=number)
+    else:
+        spread = b.Add(b.Clip(x, min=0, max=0), constant)
+    return b.like(node, *((spread, x) if is_first else (x, spread)))
 
 
 @PASS.rule(*BROADCASTING_OPS, "PRelu", fixes=_UNEQUAL)

@@ -7,6 +7,7 @@ import numpy as np
 from legalize._schemas import is_float
 from legalize.graph.builder import Builder
 from legalize.graph.ir import Node, Value
+from legalize.passes._elementwise import clipped
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("elementary-functions", "Write Abs, Sign and the rarer functions with common ones")
@@ -19,7 +20,7 @@ def sign_by_rounding(b: Builder, node: Node) -> Value:
     x = node.inputs[0]
     if not is_float(x.dtype):
         return b.Min(x, 1) if x.dtype.kind == "u" else b.Clip(x, min=-1, max=1)
-    small = b.Clip(x, min=-0.5, max=0.5)
+    small = clipped(b, x, -0.5, 0.5)
     return b.Add(b.Floor(small), b.Ceil(small))
 
 
@@ -60,7 +61,7 @@ def expm1(b: Builder, node: Node) -> Value:
 def log1p(b: Builder, node: Node) -> Value:
     """Log(1 + x), plus the part of a small x that was rounded away in the sum."""
     x = node.inputs[0]
-    small = b.Clip(x, min=-0.5, max=1)  # the correction is 0 at both bounds
+    small = clipped(b, x, -0.5, 1)  # the correction is 0 at both bounds
     rounded = b.Add(small, 1)
     return b.Add(b.Log(b.Add(x, 1)), b.Div(b.Sub(small, b.Sub(rounded, 1)), rounded))
 

@@ -11,7 +11,7 @@ from legalize._schemas import is_float
 from legalize.graph.builder import Builder
 from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value
-from legalize.passes._elementwise import is_unavailable, stretches, uniform
+from legalize.passes._elementwise import holds_all_as_float32, is_unavailable, stretches, uniform
 from legalize.passes.broadcast import equal_shapes
 from legalize.rewrite.rules import Pass
 
@@ -33,7 +33,7 @@ def extreme_as_clip(b: Builder, node: Node) -> Value:
 @PASS.rule("Min", "Max", fixes=("operator", "dtype", "opset"))
 def extreme_by_choice(b: Builder, node: Node) -> Value:
     """Choose by a comparison, for the dtypes that Min and Max do not take."""
-    require(is_unavailable(b, node))
+    require(is_unavailable(b, node) and not holds_all_as_float32(b))  # there, masks cost many conversions
     beats = b.Greater if node.op == "Max" else b.Less
     return reduce(lambda best, x: b.Where(beats(x, best), x, best), node.inputs)
 
@@ -54,6 +54,14 @@ def clip_bounds_as_attributes(b: Builder, node: Node) -> Value:
     require(all(each.absent or each.is_constant for each in node.inputs[1:]))
     low, high = node.number("min"), node.number("max")
     return b.Clip(x, min=low if low is None or high is None else min(low, high), max=high)
+
+
+@PASS.rule("Clip", fixes="clip-largest-bound")
+def clip_halves(b: Builder, node: Node) -> Value:
+    """Clip x / 2 to half the bounds, and double the result."""
+    require(node.version < 11)
+    halves = {name: node.attr(name) / 2 for name in ("min", "max") if name in node.attrs}
+    return b.Mul(b.Clip(b.Mul(node.inputs[0], 0.5), **halves), 2)
 
 
 @PASS.rule("Clip", fixes=("operator", "dtype", "opset", "clip-denormal-bound"))

@@ -10,8 +10,12 @@ from legalize._schemas import is_float
 from legalize.graph.builder import Builder
 from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value
-from legalize.passes._elementwise import uniform
+from legalize.graph.ranges import value_range
+from legalize.passes._as_float import truncated
+from legalize.passes._elementwise import clipped, holds_all_as_float32, uniform
+from legalize.passes.dtypes import EXACT_IN_FLOAT32
 from legalize.rewrite.rules import Pass
+from legalize.targets.limits.type_flow import has_true_dtype
 
 PASS = Pass("rounding", "Write Round and Mod with basic arithmetic")
 ORDER = 50
@@ -35,23 +39,23 @@ def round_clipped(b: Builder, node: Node) -> Value:
 
 @PASS.rule("Round")
 def round_by_adding(b: Builder, node: Node) -> Value:
-    """Add and take away 2^23 with x's sign, at which size a float32 has no room for a fraction."""
-    dtype = node.output.dtype
-    require(dtype != np.float64)
-    x = b.cast(node.inputs[0], np.float32)
-    small = b.Clip(x, min=-_WHOLE, max=_WHOLE)
-    shift = b.Clip(b.Mul(small, 4 * _WHOLE), min=-_WHOLE, max=_WHOLE)  # below 1/4, it swallows x whole
-    return b.cast(b.Add(x, b.Sub(b.Sub(b.Add(small, shift), shift), small)), dtype)
+    """Add and take away a number of x's sign that is so large that the sum has no room for a fraction."""
+    x = _in_working_precision(b, node.inputs[0])
+    whole = 2.0 ** np.finfo(x.dtype).nmant
+    small = clipped(b, x, -whole, whole)
+    shift = clipped(b, b.Mul(small, 4 * whole), -whole, whole)  # below 1/4, it swallows all of x
+    return b.cast(b.Add(x, b.Sub(b.Sub(b.Add(small, shift), shift), small)), node.output.dtype)
 
 
-@PASS.rule("Round", condition="the input of Round is finite")
-def round_by_floor(b: Builder, node: Node) -> Value:
-    """Floor, plus 1 if the rest is above 1/2, or is 1/2 and the floor is odd. It suits any precision."""
-    x = node.inputs[0]
-    floor = b.Floor(x)
-    half = b.Mul(floor, 0.5)
-    nudge = b.Mul(b.Sub(half, b.Floor(half)), 2.0**-60)
-    return b.Add(floor, b.Ceil(b.Add(b.Sub(b.Sub(x, floor), 0.5), nudge)))
+@PASS.rule("Mod", condition="the operands of Mod stay below 2^23")
+def integer_mod_in_floats(b: Builder, node: Node) -> Value:
+    """x - Floor(x / divisor) * divisor, for integers that the target holds as floats anyway."""
+    require(node.output.dtype.kind in "iu" and holds_all_as_float32(b) and not has_true_dtype(node.inputs[0]))
+    require(all(np.abs(each.array()).max(initial=0) < _WHOLE for each in node.inputs if each.is_constant))
+    x, divisor = (b.cast(each, np.float32) for each in node.inputs)
+    quotient = b.Div(x, divisor)
+    whole = truncated(b, quotient) if node.attr("fmod") else b.Floor(quotient)
+    return b.cast(b.Sub(x, b.Mul(whole, divisor)), node.output.dtype)
 
 
 @PASS.rule("Mod", fixes=("operator", "dtype"))
@@ -60,7 +64,8 @@ def integer_mod(b: Builder, node: Node) -> Value:
     x, divisor = node.inputs
     require(x.dtype.kind in "iu")
     rest = b.Sub(x, b.Mul(b.Div(x, divisor), divisor))
-    return rest if node.attr("fmod") or x.dtype.kind == "u" else _with_sign_of(b, divisor, rest)
+    never_negative = x.dtype.kind == "u" or all(value_range(each)[0] >= 0 for each in node.inputs)
+    return rest if node.attr("fmod") or never_negative else _with_sign_of(b, divisor, rest)
 
 
 @PASS.rule("Mod", fixes=("operator", "opset"))
@@ -76,7 +81,7 @@ def float_mod(b: Builder, node: Node) -> Value:
     """|x| - Floor(|x| / |divisor|) * |divisor| with x's sign, the product being taken without rounding."""
     dtype = node.output.dtype
     require(is_float(dtype) and node.attr("fmod"))
-    x, divisor = (each if dtype == np.float64 else b.cast(each, np.float32) for each in node.inputs)
+    x, divisor = (_in_working_precision(b, each) for each in node.inputs)
     magnitude, step = b.Abs(x), b.Abs(divisor)
     quotient = b.Floor(b.Div(magnitude, step))
     finite_step = b.Min(step, _LARGEST_DIVISOR)
@@ -87,6 +92,15 @@ def float_mod(b: Builder, node: Node) -> Value:
         # The quotient may have been rounded up to a whole number.
         rest = b.Sub(rest, b.Mul(b.Floor(b.Div(rest, step)), finite_step))
     return b.cast(b.Mul(rest, b.Sign(x)), dtype)
+
+
+def _in_working_precision(b: Builder, x: Value) -> Value:
+    """These forms count on how sums are rounded, so they must know the precision that the target computes in."""
+    if x.dtype == np.float64:
+        if not holds_all_as_float32(b):
+            return x
+        b.assume(EXACT_IN_FLOAT32)
+    return b.cast(x, np.float32)
 
 
 def _with_sign_of(b: Builder, divisor: Value, rest: Value) -> Value:

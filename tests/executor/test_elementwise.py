@@ -1,5 +1,6 @@
 """The elementwise kernels against ONNX Runtime, and against the standard library where that is stricter."""
 
+import itertools
 import math
 
 import numpy as np
@@ -14,50 +15,14 @@ AWKWARD = np.array(
     [-np.inf, -100, -2.5, -1, -0.5, -1e-6, 0, 0.3, 0.5, 1, 1.5, 20, np.inf, np.nan], np.float32
 )
 OLD = [
-    "Abs",
-    "Neg",
-    "Sign",
-    "Ceil",
-    "Floor",
-    "Reciprocal",
-    "Sqrt",
-    "Exp",
-    "Log",
-    "Tan",
-    "Asin",
-    "Acos",
-    "Atan",
-    "Sinh",
-    "Cosh",
-    "Tanh",
-    "Asinh",
-    "Acosh",
-    "Atanh",
-    "Erf",
-    "Relu",
-    "LeakyRelu",
-    "LeakyRelu<alpha=3.0>",
-    "Elu<alpha=2.0>",
-    "Selu",
-    "Sigmoid",
-    "HardSigmoid",
-    "Softplus",
-    "Softsign",
-    "Dropout",
-    "Clip",
-    "Shrink<bias=0.25>",
+    *("Abs", "Neg", "Sign", "Ceil", "Floor", "Reciprocal", "Sqrt", "Exp", "Log", "Erf", "Clip", "Dropout"),
+    *("Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"),
+    *("Relu", "LeakyRelu", "LeakyRelu<alpha=3.0>", "Elu<alpha=2.0>", "Selu", "Shrink<bias=0.25>"),
+    *("Sigmoid", "HardSigmoid", "Softplus", "Softsign"),
 ]
 NEW = [
-    "Sin",
-    "Cos",
-    "Round",
-    "ThresholdedRelu",
-    "Celu<alpha=2.0>",
-    "HardSwish",
-    "Mish",
-    "Gelu",
-    'Gelu<approximate="tanh">',
-    "Swish<alpha=2.0>",
+    *("Sin", "Cos", "Round", "ThresholdedRelu", "Celu<alpha=2.0>", "HardSwish", "Mish"),
+    *("Gelu", 'Gelu<approximate="tanh">', "Swish<alpha=2.0>"),
 ]
 
 
@@ -73,11 +38,10 @@ def test_unary(op, opset):
 
 
 @pytest.mark.parametrize("op", [*OLD, *NEW, "Expm1", "Log1p"])
-@pytest.mark.parametrize("dtype", ["float16", "float64"])
-@pytest.mark.parametrize("shape", [(), (0, 2), (3,)])
-def test_unary_keeps_dtype_and_shape(op, dtype, shape):
-    result = call(op.partition("<")[0], np.full(shape, 0.5, dtype))
-    assert (result.dtype, result.shape) == (dtype, shape)
+def test_unary_keeps_dtype_and_shape(op):
+    for dtype, shape in itertools.product(["float16", "float64"], [(), (0, 2), (3,)]):
+        result = call(op.partition("<")[0], np.full(shape, 0.5, dtype))
+        assert (result.dtype, result.shape) == (dtype, shape)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,16 @@ def clip_denormal_bound(node: Node) -> bool:
     return any(0 < abs(node.attrs.get(name, 0)) < np.finfo(np.float32).tiny for name in ("min", "max"))
 
 
-@limit("g (float[2,3] x) => (float[2,3] y) { y, mask = Dropout(x) }")
+@limit("""g (float[2,3] x) => (float[2,3] y) <float[1] mask = {-inf}> {
+    masked = Add(x, mask)
+    y = Clip<min = -3.4028235e38>(masked)
+}""")
+def clip_largest_bound(node: Node) -> bool:
+    """the target reads the largest finite bound as infinite, and so lets infinity through."""
+    return any(abs(node.attrs.get(name, 0)) == float(np.finfo(np.float32).max) for name in ("min", "max"))
+
+
+@limit("g (float[2,3] x) => (float[2,3] y, float[2,3] mask) { y, mask = Dropout(x) }")
 def dropout_mask(node: Node) -> bool:
     """the target does not compute the mask."""
     return any(mask.uses for mask in node.outputs[1:])
