@@ -16,6 +16,7 @@ from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value
 from legalize.graph.ranges import value_range
 from legalize.graph.sizes import Dim
+from legalize.passes._typed_zeros import anchored
 from legalize.passes.dtypes import EXACT_IN_FLOAT32, UNROUNDED_HALVES
 
 _SAME_ON_FLOATS = {
@@ -211,7 +212,7 @@ class _Tracer:
         upper = b.Div(shifted, [_DIGIT])  # only ever an index, so it is truncated even if held as a float
         lower = b.Sub(shifted, b.Gather((digits * _DIGIT).astype(x.dtype), upper))
         total = b.Add(
-            b.Gather((digits * _DIGIT - offset).astype(np.float32), upper),
+            anchored(b, b.Gather((digits * _DIGIT - offset).astype(np.float32), upper)),
             b.Gather(digits.astype(np.float32), lower),
         )
         return b.reshape(total, []) if x.known_shape == () else total

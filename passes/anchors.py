@@ -93,7 +93,14 @@ def compare_as_floats(b: Builder, node: Node) -> list[Value]:
     )
 
 
-@PASS.rule(fixes=("mixed-with-true-dtype", "integer-division", "large-integer-constant"))
+@PASS.rule("Div", fixes="integer-division")
+def divide_as_floats(b: Builder, node: Node) -> list[Value]:
+    """Divide as floats, which the operands are held as anyway, and truncate by a Cast."""
+    require("large-integer-constant" not in b.faults)
+    return compute_in(b, node, np.float32)
+
+
+@PASS.rule(fixes=("mixed-with-true-dtype", "large-integer-constant"))
 def cast_to_own_dtype(b: Builder, node: Node) -> list[Value]:
     """Cast the operands that are held as float32 to the dtype that they are declared as."""
     require(node.inputs[0].dtype.kind != "b" and not any(map(is_index_zero, node.inputs)))
@@ -102,7 +109,7 @@ def cast_to_own_dtype(b: Builder, node: Node) -> list[Value]:
     def true(x: Value) -> Value:
         if x.is_constant:
             return _cast_constant(b, x)
-        return x if has_true_dtype(x) and node.op != "Div" else b.Cast(x, to=x.dtype)
+        return x if has_true_dtype(x) else b.Cast(x, to=x.dtype)
 
     return _with_operands(b, node, true)
 
@@ -124,10 +131,10 @@ def look_up_integers(b: Builder, node: Node) -> list[Value]:
     return _with_operands(b, node, held_as_float)
 
 
-@PASS.rule(fixes=("true-dtype-operand", "integer-division", *_MIXED), condition=EXACT_IN_FLOAT32)
+@PASS.rule(fixes=("true-dtype-operand", *_MIXED), condition=EXACT_IN_FLOAT32)
 def true_dtype_through_float32(b: Builder, node: Node) -> list[Value]:
     """Compute in float32, and cast the result back."""
-    require(not any(map(is_index_zero, node.inputs)))
+    require(not any(map(is_index_zero, node.inputs)) and "large-integer-constant" not in b.faults)
     return compute_in(b, node, np.float32)
 
 

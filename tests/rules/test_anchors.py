@@ -54,7 +54,7 @@ def test_flow(flow, target):
         ("table", "mxnet@1.4", "anchor-by-zero"),
         ("constant indices", "mxnet@1.4", "anchor-by-cast"),
         ("index plus input", "mxnet@1.4", "cast-to-own-dtype"),
-        ("division", "mxnet@1.4", "cast-to-own-dtype"),
+        ("division", "mxnet@1.4", "divide-as-floats"),
         ("index plus input", "mxnet", "look-up-integers"),
         ("two kinds of bools", "mxnet@1.4", "compare-as-floats"),
         ("product of indices", "mxnet@1.4", "true-dtype-through-float32"),

@@ -92,7 +92,7 @@ def integer_division(node: Node) -> bool:
         return False
     quotient = node.output
     as_indices = sum(user.op == "Gather" and user.inputs[0] is not quotient for user in quotient.users)
-    if 0 < as_indices == quotient.uses:
+    if 0 < as_indices == quotient.uses or (_awaits_users(quotient) and node.inputs[1].is_constant):
         return False  # Gather truncates them
     return not any(has_true_dtype(value, TRUE_SOURCES - {"ArgMax", "ArgMin"}) for value in node.inputs)
 
@@ -106,10 +106,15 @@ def constant_indices(node: Node) -> bool:
 @limit("g (int64[2] i, float[4,3] w) => (float[2,3] y) { p = Abs(i) y = Gather(w, p) }")
 def constant_table(node: Node) -> bool:
     """the target cannot tell the dtype of what is gathered from a constant."""
-    if not _is_lookup(node):
+    if not _is_lookup(node) or (_awaits_users(node.output) and node.output.dtype == np.float32):
         return False
     users = node.output.users
     return not (0 < len(users) == node.output.uses and all(map(_types_its_operands, users)))
+
+
+def _awaits_users(value: Value) -> bool:
+    """Whether it is the result of a replacement that is not in the graph yet, and is better judged there."""
+    return not value.users and value.output_of is None
 
 
 def _is_lookup(node: Node | None) -> bool:
