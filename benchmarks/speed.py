@@ -42,7 +42,9 @@ print(*(statistics.median(taken[1:]) for taken in seconds))
 
 
 def commands(path, output, shapes):
-    test_shapes = ["--test-input-shape", *(f"{name}:{shape}" for name, shape in shapes.items())] if shapes else []
+    test_shapes = (
+        ["--test-input-shape", *(f"{name}:{shape}" for name, shape in shapes.items())] if shapes else []
+    )
     return {
         "`onnx.load` and `onnx.save`": ("-c", FLOOR, path, output),
         "onnxslim, no check": ("-m", "onnxslim", path, output),
@@ -53,7 +55,12 @@ def commands(path, output, shapes):
 
 def main():
     compileall.compile_dir(Path(__file__).parents[1], quiet=1)
-    print(", ".join(f"{name} {version(name)}" for name in ("onnx", "ml_dtypes", "numpy", "onnxslim", "onnxsim", "onnxruntime")))
+    print(
+        ", ".join(
+            f"{name} {version(name)}"
+            for name in ("onnx", "ml_dtypes", "numpy", "onnxslim", "onnxsim", "onnxruntime")
+        )
+    )
     for model, shapes in MODELS.items():
         path = output_of(FIND_MODEL, model)
         with tempfile.TemporaryDirectory() as folder:
@@ -61,9 +68,13 @@ def main():
         ours = costs["legalize, verified"]
         print(f"\n| {model} | Cost | Our time over its | Our memory over its |\n|---|---|---|---|")
         for name, cost in costs.items():
-            print(f"| {name} | {cost} | {ours.seconds / cost.seconds:.2f} | {ours.megabytes / cost.megabytes:.2f} |")
+            print(
+                f"| {name} | {cost} | {ours.seconds / cost.seconds:.2f} | {ours.megabytes / cost.megabytes:.2f} |"
+            )
         executor, runtime = map(float, output_of(EXECUTOR_RACE, path).split())
-        print(f"\nlegalize.run {executor:.3f} s, ONNX Runtime's session and run {runtime:.3f} s: {executor / runtime:.2f}")
+        print(
+            f"\nlegalize.run {executor:.3f} s, ONNX Runtime's session and run {runtime:.3f} s: {executor / runtime:.2f}"
+        )
 
 
 if __name__ == "__main__":

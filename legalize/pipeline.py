@@ -2,30 +2,139 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from collections.abc import Iterable, Sequence
 
-from legalize import passes
 from legalize._errors import LegalizeError
+from legalize.passes import (
+    activations,
+    anchors,
+    attention,
+    attributes,
+    bitwise,
+    branches,
+    broadcast,
+    casts,
+    comparisons,
+    convolution,
+    cumulative,
+    dequantization,
+    determinant,
+    dtypes,
+    einsum,
+    elementary,
+    empty,
+    expansion,
+    extremes,
+    folding,
+    functions,
+    gather,
+    integer_casts,
+    loops,
+    losses,
+    matmul,
+    normalization,
+    opset,
+    pad,
+    padding,
+    pixel_shuffle,
+    pooling,
+    pow,
+    prelu,
+    quantization,
+    random,
+    ranges,
+    ranking,
+    recurrent,
+    recurrent_cells,
+    reductions,
+    reshaping,
+    resize,
+    resize_versions,
+    rounding,
+    sampling,
+    scalars,
+    scatter,
+    sequences,
+    signal,
+    slicing,
+    softmax,
+    splitting,
+    storage,
+    suppression,
+    transposed_convolution,
+    transposes,
+    where,
+)
 from legalize.rewrite.rules import Pass, Rule
 from legalize.targets.files import nearest
 
-
-def _discover() -> list[Pass]:
-    modules = [
-        importlib.import_module(f"legalize.passes.{each.name}")
-        for each in pkgutil.iter_modules(passes.__path__)
-    ]
-    ranked = sorted(
-        (getattr(module, "ORDER", 50), module.__name__, module.PASS)
-        for module in modules
-        if hasattr(module, "PASS")
-    )
-    return [each for _, _, each in ranked]
-
-
-PASSES = _discover()
+PASSES = [
+    # What is known ahead of the run. It reveals shapes, and makes other work needless.
+    folding.PASS,
+    empty.PASS,
+    sequences.PASS,
+    branches.PASS,
+    loops.PASS,
+    # Indexing and data movement.
+    gather.PASS,  # before ranges are rewritten, while it is still plain that their elements are not negative
+    scatter.PASS,
+    pad.PASS,
+    reshaping.PASS,
+    slicing.PASS,
+    splitting.PASS,
+    ranges.PASS,
+    expansion.PASS,
+    # Large ops that come apart into many small ones.
+    dequantization.PASS,
+    quantization.PASS,
+    attention.PASS,
+    cumulative.PASS,
+    determinant.PASS,
+    einsum.PASS,
+    losses.PASS,
+    random.PASS,
+    recurrent.PASS,
+    signal.PASS,
+    suppression.PASS,
+    recurrent_cells.PASS,
+    # Ops with arithmetic of their own.
+    casts.PASS,
+    padding.PASS,
+    resize_versions.PASS,
+    where.PASS,  # before the ops that make its condition are taken apart
+    transposed_convolution.PASS,
+    activations.PASS,
+    bitwise.PASS,
+    convolution.PASS,
+    elementary.PASS,
+    extremes.PASS,
+    matmul.PASS,
+    normalization.PASS,
+    pixel_shuffle.PASS,
+    pooling.PASS,
+    pow.PASS,
+    prelu.PASS,
+    ranking.PASS,
+    reductions.PASS,
+    resize.PASS,
+    rounding.PASS,
+    sampling.PASS,
+    softmax.PASS,
+    # Faults that any op can have.
+    broadcast.PASS,  # after the families, which know cheaper ways for their own ops
+    dtypes.PASS,
+    comparisons.PASS,  # after the dtypes, whose rules read a comparison best while it is whole
+    scalars.PASS,
+    opset.PASS,
+    attributes.PASS,
+    # What depends on a node's neighbours, once those are final.
+    integer_casts.PASS,
+    anchors.PASS,
+    transposes.PASS,  # other rewrites put transposes next to each other
+    # The last resort, and the form of the file.
+    functions.PASS,
+    storage.PASS,
+]
 
 
 def select_passes(skip: Iterable[str] = (), extra_rules: Sequence[Rule] = ()) -> list[Pass]:

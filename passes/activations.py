@@ -15,7 +15,6 @@ from legalize.passes._elementwise import is_unavailable, polynomial
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("activations", "Write activation functions with simpler ones")
-ORDER = 50
 
 
 @PASS.rule("Erf", error_bound=3e-7)

@@ -28,7 +28,6 @@ from legalize.targets.limits.type_flow import (
 )
 
 PASS = Pass("anchors", "Give constants a dtype, and hold the operands of an op in the same one")
-ORDER = 90
 
 _UNTYPED = ("constant-result", "constant-indices", "constant-table", "constant-data")
 _MIXED = ("mixed-with-shape", "mixed-with-true-dtype")

@@ -15,7 +15,6 @@ from legalize.passes._steps import recur
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("attention", "Write attention and rotary embeddings as matrix products and arithmetic")
-ORDER = 30
 
 
 @PASS.rule("Attention")

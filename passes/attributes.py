@@ -8,7 +8,6 @@ from legalize.graph.ir import Node, Value
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("attributes", "Write out or leave out attributes that are at their defaults")
-ORDER = 85
 
 
 @PASS.rule(fixes="default-attribute")

@@ -15,7 +15,6 @@ from legalize.passes._elementwise import holds_all_as_float32, is_unavailable, n
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("bitwise", "Write operations on bits as integer arithmetic")
-ORDER = 50
 
 _EXACT_IN_FLOAT32 = 2**24
 

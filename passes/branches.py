@@ -9,7 +9,6 @@ from legalize.passes._subgraphs import body_builder, needed, require_harmless, s
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("branches", "Inline branches, or write them as the target's If needs them")
-ORDER = 15
 
 _BRANCHES = ("then_branch", "else_branch")
 

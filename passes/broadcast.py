@@ -16,7 +16,6 @@ from legalize.passes._elementwise import stretches, uniform
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("broadcast", "Give operands equal shapes with Unsqueeze and Expand")
-ORDER = 55  # after the families, which know cheaper ways for their own ops
 
 _UNEQUAL = ("implicit-broadcast", "pow-broadcast", "min-max-broadcast", "sum-broadcast", "where-broadcast")
 

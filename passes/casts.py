@@ -13,7 +13,6 @@ from legalize.passes.dtypes import UNROUNDED_HALVES, widened
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("casts", "Convert to bools and floats in ways that the target has")
-ORDER = 40
 
 NO_CAST = ("operator", "any-cast")
 

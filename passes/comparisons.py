@@ -17,7 +17,6 @@ from legalize.passes._elementwise import is_unavailable, uniform
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("comparisons", "Write the newer comparisons with Less and Greater")
-ORDER = 65  # after the dtypes, whose rules read a comparison best while it is whole
 
 _MISSING = ("operator", "opset", "dtype")
 

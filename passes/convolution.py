@@ -17,7 +17,6 @@ from legalize.passes._images import FINITE, pad, per_channel, spread, stored
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("convolution", "Write convolutions in the ranks and forms that the target has")
-ORDER = 50
 
 _LEADING_AXIS = {"kernel_shape": 1, "strides": 1, "dilations": 1, "output_padding": 0}
 """What each attribute says about an axis of size 1 that nothing happens to."""

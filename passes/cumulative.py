@@ -16,7 +16,6 @@ from legalize.passes._axes import as_float, at_least_float32, finite
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("cumulative", "Compute running sums and products without their operators")
-ORDER = 30
 
 _NEUTRAL = {"CumSum": 0, "CumProd": 1, "LogCumSumExp": -math.inf}
 _TAPS = (32, 32, 16)

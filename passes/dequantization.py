@@ -13,7 +13,6 @@ from legalize.passes.casts import NO_CAST
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("dequantization", "Compute on quantized tensors in float32")
-ORDER = 28
 
 _EXACT_SUMS = "the sums of products stay below 2^24"
 

@@ -12,7 +12,6 @@ from legalize.passes._axes import at_least_float32, positions
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("determinant", "Compute determinants by elimination")
-ORDER = 30
 
 
 @PASS.rule("Det", condition="finite values only")

@@ -13,7 +13,6 @@ from legalize.graph.ir import Node, Value
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("dtypes", "Compute in a dtype that the target has")
-ORDER = 60
 
 EXACT_IN_FLOAT32 = "integers stay below 2^24, and doubles need no more than float32's range and precision"
 UNROUNDED_HALVES = (

@@ -13,7 +13,6 @@ from legalize.graph.sizes import Dim, product
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("einsum", "Write Einsum as transposes, sums and matrix products")
-ORDER = 30
 
 _ELLIPSIS = "..."
 

@@ -11,7 +11,6 @@ from legalize.passes._elementwise import clipped
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("elementary-functions", "Write Abs, Sign and the rarer functions with common ones")
-ORDER = 50
 
 
 @PASS.rule("Sign")

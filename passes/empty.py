@@ -11,7 +11,6 @@ from legalize.rewrite.rules import ANY, Pass
 from legalize.targets.limits.empty import is_empty
 
 PASS = Pass("empty-tensors", "Do without tensors that have no elements")
-ORDER = 12
 
 
 @PASS.rule("Concat", fixes="empty-tensor")

@@ -14,7 +14,6 @@ from legalize.passes._indices import along, require_room
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("expansion", "Repeat tensors by broadcasting, joining or gathering")
-ORDER = 22
 
 _MAX_JOINED_COPIES = 8
 _MAX_STORED_ONES = 1024

@@ -16,7 +16,6 @@ from legalize.passes.broadcast import equal_shapes
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("extremes", "Rewrite Min, Max and Clip in terms of each other, and Sum and Mean as Add")
-ORDER = 50
 
 
 @PASS.rule("Min", "Max", fixes=("operator", "min-max-broadcast"))

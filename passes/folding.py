@@ -9,7 +9,6 @@ from legalize.graph.ir import Node, Value
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("folding", "Compute ahead of time what depends only on constants and fixed shapes")
-ORDER = 10
 
 _CLERICAL = ("opset", "default-attribute", "missing-attribute")
 

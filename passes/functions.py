@@ -16,7 +16,6 @@ from legalize.graph.programs import freeze_node
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("functions", "Replace an op by the definition in its schema")
-ORDER = 94
 
 
 @PASS.rule(fallback=True, fixes=("operator", "opset", "attribute", "dtype"))

@@ -20,7 +20,6 @@ from legalize.passes._indices import (
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("gather", "Count indices from the front, and gather in the ways that the target has")
-ORDER = 18  # before ranges are rewritten, while it is still plain that their elements are not negative
 
 
 @PASS.rule("Gather", fixes=("operator", "constant-indices", "gather-axis"))

@@ -20,7 +20,6 @@ from legalize.passes.casts import NO_CAST
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("integer-casts", "Convert to integers without Cast")
-ORDER = 88
 
 
 @PASS.rule("Cast", fixes=NO_CAST)

@@ -17,7 +17,6 @@ from legalize.passes._subgraphs import body_builder, needed, parameters_like, re
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("loops", "Unroll loops, or write them as the target's Loop needs them")
-ORDER = 15
 
 _FOREVER = int(np.iinfo(np.int64).max)
 

@@ -10,7 +10,6 @@ from legalize.graph.ir import Node, Value
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("losses", "Write classification losses as lookups and sums")
-ORDER = 30
 
 _MAX_TABLE = 1024
 """Entries that a lookup table may have beyond one per class."""

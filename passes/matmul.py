@@ -15,7 +15,6 @@ from legalize.passes._axes import plain_reshape
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("matmul", "Give matrix products the ranks, batches and operands that the target wants")
-ORDER = 50
 
 _MISMATCHED = ("matmul-unequal-ranks", "matmul-unequal-batches")
 

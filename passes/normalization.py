@@ -15,7 +15,6 @@ from legalize.passes._axes import at_least_float32, plain_reshape
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("normalization", "Write normalizations in forms that the target computes correctly")
-ORDER = 50
 
 _SCALED_BY_CHANNEL_SINCE = 21
 """Before it, GroupNormalization has one scale and bias per group."""

@@ -17,7 +17,6 @@ from legalize.passes._opset_history import require_same_meaning
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("opset", "Write each node in the target's opset")
-ORDER = 80
 
 
 @PASS.rule(fixes="opset")

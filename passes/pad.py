@@ -16,7 +16,6 @@ from legalize.passes._indices import needs_more_than_restating, require_room
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("pad", "Pad in the layout that the target has, or by joining and gathering")
-ORDER = 20
 
 _LAYOUT = ("pad-outside-image", "pad-volume")
 

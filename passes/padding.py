@@ -13,7 +13,6 @@ from legalize.passes._images import floor_pads, lacks, pad, pad_for
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("padding", "Write out the kernel shapes and pads of convolutions and pools")
-ORDER = 45
 
 _POOLS = ("MaxPool", "AveragePool", "LpPool")
 _AUTO_PAD = ("same-padding", "attribute:auto_pad")

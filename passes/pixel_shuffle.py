@@ -12,7 +12,6 @@ from legalize.passes._images import FINITE, lacks
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("pixel-shuffle", "Move blocks of pixels between the channels and the image")
-ORDER = 50
 
 _OPS = ("DepthToSpace", "SpaceToDepth")
 

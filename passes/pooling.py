@@ -18,7 +18,6 @@ from legalize.passes._images import as_planes, floor_pads, from_planes, lacks, p
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("pooling", "Write pools in the forms that the target has")
-ORDER = 50
 
 _DILATIONS = ("attribute:dilations", "opset")
 

@@ -14,7 +14,6 @@ from legalize.passes._elementwise import is_unavailable, number_beside
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("pow", "Rewrite Pow as products and roots, or in one dtype")
-ORDER = 50
 
 _LARGEST_FLOAT_EXPONENT = 16
 """Beyond it, products take more nodes and round more often than an expanded exponent."""

@@ -11,7 +11,6 @@ from legalize.passes._elementwise import uniform
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("prelu", "Rewrite PRelu where the target misreads its slopes")
-ORDER = 50
 
 _MISREAD = ("operator", "prelu-slope-shape", "prelu-slope-axis")
 

@@ -8,7 +8,6 @@ from legalize.passes._levels import dynamically_quantized, quantized
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("quantization", "Quantize by dividing, clipping and rounding")
-ORDER = 29
 
 
 @PASS.rule("QuantizeLinear")

@@ -12,7 +12,6 @@ from legalize.graph.ir import Node, Value
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("random", "Draw random numbers with the ops that the target has")
-ORDER = 30
 
 _OTHER_DRAWS = "only the distribution matters, not the numbers that are drawn"
 

@@ -14,7 +14,6 @@ from legalize.passes._indices import along, never_negative, progression
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("ranges", "Count up to a symbolic length, and build triangles, diagonals and one-hot vectors")
-ORDER = 21
 
 _TAPS = 32
 _LONGEST = _TAPS**4

@@ -16,7 +16,6 @@ from legalize.passes._axes import as_float, positions, reverse
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("ranking", "Find the largest and smallest values with the operators that the target has")
-ORDER = 50
 
 _WITHOUT_TOP_K = ("operator", "top-k-ties")
 _EXACT_IN_FLOAT32 = 2**24

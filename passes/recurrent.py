@@ -11,7 +11,6 @@ from legalize.graph.ir import Node, Value
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("recurrent", "Restate recurrent layers in the form that the target runs")
-ORDER = 30
 
 _OPS = ("LSTM", "GRU", "RNN")
 _SWAP_MIDDLE = [0, 2, 1, 3]

@@ -20,7 +20,6 @@ from legalize.passes._subgraphs import body_builder, parameters_like
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("recurrent-cells", "Write recurrent layers out, step by step")
-ORDER = 31
 
 
 @PASS.rule("LSTM", "GRU", "RNN")

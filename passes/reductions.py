@@ -17,7 +17,6 @@ from legalize.passes._axes import as_float, at_least_float32, finite
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("reductions", "Spell reductions with the axes, types and operators that the target has")
-ORDER = 50
 
 
 @PASS.rule(*REDUCING_OPS, fixes=ANY)

@@ -13,7 +13,6 @@ from legalize.passes._indices import needs_more_than_restating, progression, sca
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("reshaping", "Resolve computed shapes and spell reshapes as the target wants them")
-ORDER = 20
 
 
 @PASS.rule("Reshape", fixes="reshape-to-scalar")
@@ -109,7 +108,15 @@ def flatten_by_reshape(b: Builder, node: Node) -> Value:
     return b.reshape(node.inputs[0], node.output.shape)
 
 
-@PASS.rule("Flatten", "Squeeze", "Unsqueeze", "Slice", "Gather", "Scatter", fixes=("negative-axis", "unsorted-axes", "unsorted-squeeze"))
+@PASS.rule(
+    "Flatten",
+    "Squeeze",
+    "Unsqueeze",
+    "Slice",
+    "Gather",
+    "Scatter",
+    fixes=("negative-axis", "unsorted-axes", "unsorted-squeeze"),
+)
 def count_axes_from_front(b: Builder, node: Node) -> list[Value]:
     """Write axes as numbers from 0 up, in ascending order where their order means nothing."""
     require(node.inputs[0].rank >= 0)  # declines if it is unknown

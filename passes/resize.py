@@ -19,7 +19,6 @@ from legalize.passes._interpolation import clamp, neighbours
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("resize", "Resample images with the ops that the target has")
-ORDER = 50
 
 _OPS = ("Resize", "Upsample")
 _LARGEST_MATRIX = 2**16

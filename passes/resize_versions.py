@@ -16,7 +16,6 @@ from legalize.graph.resizing import Stretch, listed_axes, method_of, stretches, 
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("resize-versions", "Write Resize and Upsample in the form that the target's opset has")
-ORDER = 45
 
 _OPS = ("Resize", "Upsample")
 _FAULTS = ("operator", "opset")

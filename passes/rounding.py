@@ -18,7 +18,6 @@ from legalize.rewrite.rules import Pass
 from legalize.targets.limits.type_flow import has_true_dtype
 
 PASS = Pass("rounding", "Write Round and Mod with basic arithmetic")
-ORDER = 50
 
 _WHOLE = 2.0**23
 """From here on, every float32 is a whole number."""

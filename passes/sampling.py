@@ -16,7 +16,6 @@ from legalize.passes._interpolation import clamp, neighbours
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("sampling", "Read images at computed positions by gathering pixels")
-ORDER = 50
 
 _POSITIONS = "the positions are finite, and an image has fewer than 2^24 pixels"
 _LINEAR_SINCE = 20

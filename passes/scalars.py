@@ -8,7 +8,6 @@ from legalize.graph.ir import Model, Node, Value
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("scalars", "Hold scalars as vectors of one element")
-ORDER = 70
 
 _SCALARS = ("scalar-operand", "scalar-initializer")
 

@@ -20,7 +20,6 @@ from legalize.passes._indices import (
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("scatter", "Write updates into a tensor by joining and gathering")
-ORDER = 18
 
 _SCATTERS = ("Scatter", "ScatterElements", "ScatterND")
 _REDUCERS = {

@@ -18,7 +18,6 @@ from legalize.passes.loops import unrolled_steps
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("sequences", "Replace sequences and optionals by the tensors in them")
-ORDER = 14
 
 _BUILDING_OPS = (
     *("SequenceEmpty", "SequenceConstruct", "SequenceInsert", "SequenceErase"),

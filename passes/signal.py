@@ -11,7 +11,6 @@ from legalize.graph.ir import Node, Value
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("signal", "Write Fourier transforms as matrix products and convolutions")
-ORDER = 30
 
 
 @PASS.rule("DFT", fixes="opset")

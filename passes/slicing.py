@@ -13,7 +13,6 @@ from legalize.passes._indices import from_front, needs_more_than_restating, neve
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("slicing", "Slice one axis at a time, and gather where steps or bounds rule out a plain slice")
-ORDER = 20
 
 _BOUNDS = ("slice-before-start", "slice-past-end", "slice-end-by-first-input")
 

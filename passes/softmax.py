@@ -14,7 +14,6 @@ from legalize.passes._axes import at_least_float32, positions
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("softmax", "Keep the meaning of Softmax's axis across opsets and targets")
-ORDER = 50
 
 _OPS = ("Softmax", "LogSoftmax", "Hardmax")
 _ONE_AXIS_SINCE = 13

@@ -11,7 +11,6 @@ from legalize.graph.sizes import Dim, is_static
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("splitting", "Write out the sizes of a split, or take its parts as slices")
-ORDER = 20
 
 _NO_SPLIT = ("operator", "attribute:split", "unequal-split", "split-by-graph-outputs")
 
@@ -33,7 +32,9 @@ def write_split_sizes(b: Builder, node: Node) -> list[Value]:
 def split_evenly(b: Builder, node: Node) -> list[Value]:
     """Ask for equal parts in the way that the opset has for it."""
     count, given = len(node.outputs), node.arg("split")
-    require((node.version < 18) != (b.model.opset < 18) or (isinstance(given, Value) and not given.is_constant))
+    require(
+        (node.version < 18) != (b.model.opset < 18) or (isinstance(given, Value) and not given.is_constant)
+    )
     require(b.model.opset < 13 or given is None)
     require((given is None and node.version < 18) or len(set(_sizes(node))) == 1)
     parts = count if b.model.opset >= 18 else None

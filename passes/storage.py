@@ -9,7 +9,6 @@ from legalize.rewrite.rules import Pass
 from legalize.targets.limits.storage import node_name_implies_kernel, output_node_names
 
 PASS = Pass("storage", "Lay the file out as the target's reader expects")
-ORDER = 95
 
 _LAST_OPSET_OF_IR_3 = 9
 

@@ -8,7 +8,6 @@ from legalize.graph.ir import Node, Value
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("suppression", "Explain why non-maximum suppression cannot be rewritten")
-ORDER = 30
 
 
 @PASS.rule("NonMaxSuppression")

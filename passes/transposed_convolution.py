@@ -12,7 +12,6 @@ from legalize.passes._images import as_planes, from_planes, pad, per_channel, sp
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("transposed-convolution", "Write transposed convolutions in the forms that the target has")
-ORDER = 48
 
 
 @PASS.rule("ConvTranspose", fixes=("conv-transpose-groups", "conv-transpose-3d"))

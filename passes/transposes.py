@@ -11,7 +11,6 @@ from legalize.rewrite.rules import Pass
 from legalize.targets.limits.shapes import MAX_TRANSPOSED_RANK
 
 PASS = Pass("transposes", "Merge neighbouring transposes and split up those of too many axes")
-ORDER = 90  # other rewrites put transposes next to each other
 
 
 def _order(node: Node) -> list[int]:

@@ -12,7 +12,6 @@ from legalize.passes._elementwise import number_beside, stretches, uniform
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("where", "Choose between values by arithmetic")
-ORDER = 45  # before the ops that make its condition are taken apart
 
 
 @PASS.rule("Where")

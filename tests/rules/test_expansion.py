@@ -73,7 +73,9 @@ def test_tile():
 def test_tile_of_the_first_opsets():
     text = "g (float[2,3] x) => (float[2,6] y) <float tiles = {2}, float axis = {1}> { y = Tile(x, tiles, axis) }"
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
-    assert_legalizes(text, "caffe2", opset=5, rule="raise-tile", samples=[{"x": x}], expected=[[np.tile(x, 2)]])
+    assert_legalizes(
+        text, "caffe2", opset=5, rule="raise-tile", samples=[{"x": x}], expected=[[np.tile(x, 2)]]
+    )
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,9 @@ def test_compress():
     assert_refused(text, "mxnet", "NonZero")
 
 
-@pytest.mark.parametrize(("opset", "op", "target"), [(13, "ScatterElements", "caffe2@1.10"), (9, "Scatter", "opset@9")])
+@pytest.mark.parametrize(
+    ("opset", "op", "target"), [(13, "ScatterElements", "caffe2@1.10"), (9, "Scatter", "opset@9")]
+)
 def test_scatter_under_its_other_name(opset, op, target):
     text = f"g (float[2,4] x, int64[2,1] i, float[2,1] u) => (float[2,4] y) {{ y = {op}<axis=-1>(x, i, u) }}"
     samples = [{"x": normal(2, 4), "i": np.array([[-1], [2]]), "u": normal(2, 1)}]
@@ -81,7 +83,9 @@ def test_scatter_under_its_other_name(opset, op, target):
 
 
 @BOTH
-@pytest.mark.parametrize(("rows", "rule"), [("1, 2", "scatter-by-joining"), ("-1, 1", "scatter-by-stored-sources")])
+@pytest.mark.parametrize(
+    ("rows", "rule"), [("1, 2", "scatter-by-joining"), ("-1, 1", "scatter-by-stored-sources")]
+)
 def test_scatter_at_constant_indices(target, rows, rule):
     text = f"g (float[5,N] x, float[2,N] u) => (float[5,N] y) <int64[2,1] i = {{{rows}}}> {{ y = ScatterND(x, i, u) }}"
     assert_legalizes(text, target, opset=13, rule=rule)

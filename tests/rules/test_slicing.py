@@ -78,7 +78,9 @@ POSITIONS = """g (float[B,S,4] x, float[1,40,4] w) => (float[B,S,4] y) <int64[1]
 }"""
 
 
-@pytest.mark.parametrize(("target", "rule"), [("caffe2", "slice-by-gather"), ("mxnet", "slice-table-to-length")])
+@pytest.mark.parametrize(
+    ("target", "rule"), [("caffe2", "slice-by-gather"), ("mxnet", "slice-table-to-length")]
+)
 def test_a_table_cut_to_the_sequence(target, rule):
     assert_legalizes(POSITIONS, target, opset=15, rule=rule)
 

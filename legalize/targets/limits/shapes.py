@@ -55,7 +55,9 @@ def unsorted_squeeze(node: Node) -> bool:
     return unsorted_axes(node)
 
 
-@limit("g (float[2] x) => (float[2] y) <int64[0] shape = {}> { zero = ConstantOfShape(shape) y = Add(x, zero) }")
+@limit(
+    "g (float[2] x) => (float[2] y) <int64[0] shape = {}> { zero = ConstantOfShape(shape) y = Add(x, zero) }"
+)
 def scalar_fill(node: Node) -> bool:
     """the target cannot fill a tensor of rank 0."""
     return node.output.known_shape == ()
