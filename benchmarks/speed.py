@@ -26,7 +26,7 @@ def session():
 onnxruntime.set_default_logger_severity(3)
 random = np.random.default_rng(0)
 feeds = {
-    each.name: random.integers(0, 2, (1, 128)) if "int64" in each.type else random.standard_normal(each.shape, "float32")
+    each.name: random.integers(0, 2, (1, 128)) if "int64" in each.type else random.random(each.shape, "float32")
     for each in session().get_inputs()
 }
 runners = (lambda: legalize.run(sys.argv[1], feeds), lambda: session().run(None, feeds))

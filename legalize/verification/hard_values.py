@@ -15,33 +15,15 @@ _AWKWARD = np.array([0, 0, 1, -1, 0.5, -0.5, 1.5, -2.5, 2, 2, -3, 3, 7.25, -9, 0
 _PATTERN_LENGTH = 1021
 
 _SELECTING = {
-    *(
-        "Where",
-        "Max",
-        "Min",
-        "Clip",
-        "Relu",
-        "Softmax",
-        "LogSoftmax",
-        "MaxPool",
-        "ReduceMax",
-        "ReduceMin",
-        "ArgMax",
-    ),
-    *("Add", "Sub", "Greater", "Less", "Equal", "Expand", "Tile", "Gather", "Slice", "Split", "Pad", "Trilu"),
+    *("Where", "Max", "Min", "Clip", "Relu", "Softmax", "LogSoftmax", "MaxPool", "ReduceMax", "ReduceMin"),
+    *("ArgMax", "Add", "Sub", "Greater", "Less", "Equal", "Expand", "Tile", "Gather", "Slice", "Split"),
+    *("Pad", "Trilu"),
 }
 """Ops that meet masks in real models, and whose result on them does not hang on rounding."""
 
 _STEERING = {
-    "Resize",
-    "Upsample",
-    "Range",
-    "Loop",
-    "Scan",
-    "If",
-    "OneHot",
-    "QuantizeLinear",
-    "DequantizeLinear",
+    *("Resize", "Upsample", "Range", "Loop", "Scan", "If", "OneHot"),
+    *("QuantizeLinear", "DequantizeLinear"),
 }
 """Ops whose further float inputs are parameters, with a narrow range of valid values."""
 

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from legalize._errors import VerificationError
 from legalize.executor.interpreter import ExecutionError, NotRunnableError
 from legalize.executor.program import Instruction, Program
 from legalize.graph.ir import Node, Value
@@ -82,13 +83,23 @@ class Replay(BoundedInterpreter):
         self.verdicts: list[tuple[Step, Comparison]] = []
         self.obstacle = ""
         """Why the outputs are not the model's real ones, if they are not."""
+        self._mismatch: VerificationError | None = None
+
+    def outputs(self, program: FrozenGraph, feeds: Mapping[Value, Any]) -> list[Any]:
+        """A mismatch is raised only at the end, since inputs that the original rejects show nothing."""
+        outputs = self.run(program, feeds)
+        if self._mismatch:
+            raise self._mismatch
+        return outputs
 
     def execute(self, instruction: FrozenNode, values: Mapping[Value, Any]) -> list[Any]:
         if isinstance(check := instruction.source, _Check):
-            kept = [value for value in instruction.outputs if value is not None]
-            results = (
-                self._check(check, values, kept) if self._counts[check.step] < _CHECKS_PER_RUN or kept else []
-            )
+            kept, results = [value for value in instruction.outputs if value is not None], []
+            if not self._mismatch and (self._counts[check.step] < _CHECKS_PER_RUN or kept):
+                try:
+                    results = self._check(check, values, kept)
+                except VerificationError as error:
+                    self._mismatch = error
             return results or [self._made_up(value) for value in kept]
         try:
             if self.obstacle and any(values.get(value) is _Unavailable for value in instruction.reads()):

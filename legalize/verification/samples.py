@@ -23,17 +23,8 @@ from legalize.graph.sizes import Dim, Size, evaluate, leaves
 _INDEXING = ("Gather", "GatherElements", "GatherND", "Scatter", "ScatterElements", "ScatterND")
 _LABELLED = ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
 _PASSING = (
-    "Identity",
-    "Cast",
-    "Reshape",
-    "Squeeze",
-    "Unsqueeze",
-    "Flatten",
-    "Transpose",
-    "Expand",
-    "Slice",
-    "Concat",
-    "Tile",
+    *("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten"),
+    *("Transpose", "Expand", "Slice", "Concat", "Tile"),
 )
 _SEARCHED_VALUES = 200
 
@@ -154,16 +145,31 @@ def size_in(dim: Dim, recipe: Recipe) -> int:
 
 def _integer_range(source: Value) -> list[tuple[int, Dim]]:
     """The half-open ranges that the uses of an integer tensor allow."""
-    ranges, reached = [], [source]
-    for value in reached:
+    ranges: list[tuple[int, Dim]] = []
+    reached = [(source, 0)]
+    for value, offset in reached:
         for node in value.users[:_SEARCHED_VALUES]:
-            if node.op in _PASSING and (node.op == "Concat" or node.inputs[0] is value):
+            if (added := _amount_added(node, value)) is not None:
                 if len(reached) < _SEARCHED_VALUES:
-                    reached.append(node.output)
+                    reached.append((node.output, offset + added))
             elif not node.domain:
                 with suppress(IndexError):  # an invalid axis, which running the node will report
-                    ranges += filter(None, [_allowed(node, node.inputs.index(value))])
+                    if allowed := _allowed(node, node.inputs.index(value)):
+                        # An index `i - 1` is meant to reach -1.
+                        ranges.append((max(allowed[0], allowed[0] - offset - 1), allowed[1] - offset))
     return ranges
+
+
+def _amount_added(node: Node, value: Value) -> int | None:
+    """What the node adds to the value's elements as it passes them on. None if it does something else."""
+    if node.op in _PASSING:
+        return 0 if node.op == "Concat" or node.inputs[0] is value else None
+    if node.op not in ("Add", "Sub") or node.domain:
+        return None
+    other = node.inputs[1] if node.inputs[0] is value or node.op == "Sub" else node.inputs[0]
+    if not other.is_constant or other.dtype.kind not in "iu" or other.array().size != 1:
+        return None
+    return int(other.array().item()) * (1 if node.op == "Add" else -1)
 
 
 def _allowed(node: Node, position: int) -> tuple[int, Dim] | None:

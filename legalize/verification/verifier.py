@@ -112,7 +112,7 @@ class Verifier:
         self, program: FrozenGraph, recipe: Recipe, feeds: Mapping[Value, Any], seen: set[Step]
     ) -> Replay:
         replay = Replay(self._sampler, recipe, self._tolerance, seen)
-        outputs = replay.run(program, feeds)
+        outputs = replay.outputs(program, feeds)
         if replay.obstacle:
             self._obstacle = replay.obstacle
         else:
