@@ -172,8 +172,9 @@ class _Tracer:
                 return b.Mul(b.Sub(1.0, beyond), float(sign * constant.array().item() < 0))
         if not is_whole and q.is_constant and p.producer and p.producer.op == "Abs":
             require(value_range(q)[1] >= 0, "without Cast, no arithmetic can tell NaN from a number")
-        if not is_whole and not any(each.is_constant and np.isfinite(each.array()).all() for each in (p, q)):
-            b.assume("no infinity is compared with itself")
+        if not is_whole and not any(np.isfinite(value_range(each)).all() for each in (p, q)):
+            # Halving leaves room to make infinities finite, and still beyond every other number.
+            p, q = (b.Clip(b.Mul(each, 0.5), min=-0.75 * _LARGEST, max=0.75 * _LARGEST) for each in (p, q))
         return self._step(b.Sub(p, q), is_whole)
 
     def _step(self, x: Value, is_whole: bool) -> Value:

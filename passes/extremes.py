@@ -56,11 +56,15 @@ def clip_bounds_as_attributes(b: Builder, node: Node) -> Value:
 
 
 @PASS.rule("Clip", fixes="clip-largest-bound")
-def clip_halves(b: Builder, node: Node) -> Value:
-    """Clip x / 2 to half the bounds, and double the result."""
+def clip_by_tensors(b: Builder, node: Node) -> Value:
+    """Spread the bounds to x's shape for Max and Min, since a tensor is read more exactly than an attribute."""
     require(node.version < 11)
-    halves = {name: node.attr(name) / 2 for name in ("min", "max") if name in node.attrs}
-    return b.Mul(b.Clip(b.Mul(node.inputs[0], 0.5), **halves), 2)
+    x = node.inputs[0]
+    zeros = b.Clip(x, min=0.0, max=0.0)
+    for name, extreme in (("min", b.Max), ("max", b.Min)):
+        if math.isfinite(bound := node.attrs.get(name, math.inf)):
+            x = extreme(x, b.Add(zeros, bound) if bound else zeros)
+    return x
 
 
 @PASS.rule("Clip", fixes=("operator", "dtype", "opset", "clip-denormal-bound"))

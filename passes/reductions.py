@@ -69,6 +69,23 @@ def reduce_axis_by_axis(b: Builder, node: Node) -> Value:
     return _reduce(b, second_step, node, partial, axes=others)
 
 
+@PASS.rule("ReduceMax", "ReduceMin", fixes="extreme-of-infinities")
+def extreme_of_halves(b: Builder, node: Node) -> Value:
+    """Reduce x / 2 and double the result. The largest number can then only stand for infinity, and overflows."""
+    return b.Mul(b.like(node, b.Mul(node.inputs[0], 0.5))[0], 2)
+
+
+@PASS.rule("ReduceSum", fixes="sum-of-infinity")
+def sum_infinities_apart(b: Builder, node: Node) -> Value:
+    """Add up the finite terms, then the greatest and the least of the infinite ones."""
+    x = at_least_float32(b, node.inputs[0])
+    bounded = finite(b, x)
+    excess = b.Sub(x, bounded)
+    total = _reduce(b, "ReduceSum", node, b.Mul(bounded, b.Sub(1, b.Min(b.Abs(excess), 1))))
+    extremes = (_reduce(b, op, node, excess) for op in ("ReduceMax", "ReduceMin"))
+    return b.cast(b.Add(total, b.Add(*extremes)), node.output.dtype)
+
+
 @PASS.rule("ReduceMean")
 def mean_from_sum(b: Builder, node: Node) -> Value:
     """Divide the sum by the count, which truncates for integers."""
@@ -105,8 +122,9 @@ def log_of_sum(b: Builder, node: Node) -> Value:
 def shifted_log_sum_exp(b: Builder, node: Node) -> Value:
     """`m + log(sum(exp(x - m)))`, where m is the maximum, so that nothing overflows."""
     x = as_float(b, node.inputs[0])
-    peak = finite(b, _reduce(b, "ReduceMax", node, x, keepdims=1))
-    total = _reduce(b, "ReduceSum", node, b.Exp(b.Sub(x, peak)))
+    peak = _reduce(b, "ReduceMax", node, x, keepdims=1)
+    shifted = b.Min(b.Sub(x, finite(b, peak)), 0)  # +inf is kept out of the sum, and comes back with the peak
+    total = _reduce(b, "ReduceSum", node, b.Exp(shifted))
     offset = peak if node.attr("keepdims") else b.squeeze(peak, reduced_axes(node))
     return b.cast(b.Add(b.Log(total), offset), node.output.dtype)
 

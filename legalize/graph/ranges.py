@@ -17,12 +17,35 @@ Range = tuple[float, float]
 
 _UNBOUNDED: Range = (-math.inf, math.inf)
 _VALUES_VISITED = 96
+_MASK_DISTANCE = 32
 _LARGEST_SCANNED_BYTES = 2**24
 _SELECTING = {
     *("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Split", "Expand"),
     *("Tile", "Gather", "GatherElements", "GatherND", "ReduceMax", "ReduceMin", "Compress"),
 }
 """Ops whose result holds only elements of their first input."""
+_PASSING_INFINITY = {
+    *_SELECTING,
+    *("Add", "Sub", "Mul", "Sum", "Neg", "Abs", "Pow", "Where", "Concat", "Pad", "Cast", "LogSoftmax"),
+}
+
+
+def is_masked(value: Value) -> bool:
+    """Whether an infinite constant nearby, such as a mask, can reach the value. Inputs are taken to be finite."""
+    found, seen = [value], {value}
+    for each in found:
+        if each.known_dtype is None or not is_float(each.dtype):
+            continue
+        if each.weight is not None:
+            if each.weight.nbytes <= _LARGEST_SCANNED_BYTES and np.isinf(each.array()).any():
+                return True
+        elif (node := each.producer) is not None and len(found) < _MASK_DISTANCE:
+            if node.op in ("Pad", "ConstantOfShape") and np.isinf(node.attr("value", 0)).any():
+                return True
+            sources = node.inputs if node.op in _PASSING_INFINITY else ()
+            found += [source for source in sources if source not in seen]
+            seen.update(sources)
+    return False
 
 
 def value_range(value: Value) -> Range:

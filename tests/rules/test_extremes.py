@@ -60,7 +60,7 @@ def test_run_time_bound(dtype, target):
 def test_lowest_bound_stops_infinity():
     text = "g (float[N] x) => (float[N] y) <float lowest = {-3.4028235e38}> { y = Max(x, lowest) }"
     samples = [{"x": np.array([-np.inf, -3.4e38, 1e-30, np.inf], np.float32)}]
-    assert_legalizes(text, "mxnet", rule="clip-halves", samples=samples)
+    assert_legalizes(text, "mxnet", rule="clip-by-tensors", samples=samples)
 
 
 def test_denormal_bound():

@@ -8,6 +8,9 @@ from legalize.graph.ir import Node
 from legalize.graph.sizes import padded
 from legalize.targets.limit import limit
 
+_LARGEST_SAFE_BOUND = 3.402821e38
+"""Bounds travel as text, and come back a few units in the last place off."""
+
 
 @limit("g (float[2,3,4,4] x, float[1,3,1,1] w) => (float[2,3,4,4] y) { y = PRelu(x, w) }")
 def prelu_slope_shape(node: Node) -> bool:
@@ -51,7 +54,7 @@ def clip_denormal_bound(node: Node) -> bool:
 }""")
 def clip_largest_bound(node: Node) -> bool:
     """the target reads the largest finite bound as infinite, and so lets infinity through."""
-    return any(abs(node.attrs.get(name, 0)) == float(np.finfo(np.float32).max) for name in ("min", "max"))
+    return any(_LARGEST_SAFE_BOUND < abs(node.attrs.get(name, 0)) < np.inf for name in ("min", "max"))
 
 
 @limit("g (float[2,3] x) => (float[2,3] y, float[2,3] mask) { y, mask = Dropout(x) }")
