@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+from legalize._schemas import signature
 from legalize.graph.ir import Value
 from legalize.graph.programs import FrozenNode
 from legalize.reporting.markup import text
@@ -78,20 +79,22 @@ def _notes(node: FrozenNode, live: Sequence[Value]) -> Iterator[str]:
     for position, value in enumerate(node.inputs):
         if value is not None and value not in live:
             is_short = value.weight is not None and value.rank < 2 and value.weight.nbytes <= 32
-            yield f"#{position} = {_brief(value.array().tolist()) if is_short else _type(value)}"
+            content = _brief(value.array().tolist()) if is_short else _type(value)
+            yield f"{_input_name(node, position)} = {content}"
     yield from (f"{name} = {_brief(content)}" for name, content in node.attributes.items())
+
+
+def _input_name(node: FrozenNode, position: int) -> str:
+    schema = signature(node.op, node.version, node.domain)
+    return schema.input(position).name if schema else f"#{position}"
 
 
 def _brief(content: Any) -> str:
     if isinstance(content, list):
         return f"[{', '.join(map(_brief, content[:_CHARACTERS]))}]"
-    return (
-        f"{content:.4g}"
-        if isinstance(content, float)
-        else str(content)
-        if isinstance(content, int | str)
-        else "..."
-    )
+    if isinstance(content, float):
+        return f"{content:.4g}"
+    return str(content) if isinstance(content, int | str) else "..."
 
 
 def _type(value: Value) -> str:
