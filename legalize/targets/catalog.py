@@ -17,7 +17,6 @@ TargetName = str | os.PathLike[str]
 
 _DATA = Path(__file__).with_name("data")
 OPSETS = range(9, NEWEST_OPSET + 1)
-_NEWEST_CONFIRMED_OPSET = 15
 
 
 def find_target(name: TargetName) -> Target:
@@ -81,13 +80,8 @@ def _built_in(name: str) -> Target:
 def _built_in_table(name: str) -> Table:
     if name.startswith("opset@"):
         opset = int(name.partition("@")[2])
-        backends = ["onnxruntime@1.10"] if opset <= _NEWEST_CONFIRMED_OPSET else []
-        own = {
-            "opset": opset,
-            "description": f"Any runtime that stops at opset {opset}",
-            "backends": backends,
-        }
-        return files.extend(_built_in_table("_opset"), own)
+        base = _built_in_table("_opset_to_15" if opset <= 15 else "_opset")
+        return base | {"opset": opset, "description": f"Any runtime that stops at opset {opset}"}
     if _versions(name):
         return files.as_table(_built_in(name))
     table = files.parse((_DATA / f"{name}.toml").read_bytes(), name)
