@@ -37,14 +37,13 @@ def skip_idle_expand(b: Builder, node: Node) -> Value:
 @PASS.rule("Expand", fixes=("expand-to-nothing", "dtype"))
 def expand_by_tile(b: Builder, node: Node) -> Value:
     """Repeat the axes of size 1."""
-    x, shape = node.inputs[0], node.output.shape
+    (x, sizes), shape = node.inputs, node.output.shape
     x = b.unsqueeze(x, range(len(shape) - x.rank))
-    if (
-        all(old in (1, new) for old, new in zip(x.shape, shape, strict=True))
-        and node.inputs[1].sizes is not None
-    ):
+    is_followed = sizes.is_constant or sizes.sizes is not None
+    if is_followed and all(old in (1, new) for old, new in zip(x.shape, shape, strict=True)):
         return b.Tile(x, b.sizes(1 if old == new else new for old, new in zip(x.shape, shape, strict=True)))
-    wanted = b.concat([b.constant([1])] * (x.rank - node.inputs[1].static_shape[0]) + [node.inputs[1]], 0)
+    require("expand-to-nothing" in b.faults)  # repeats that are chosen at run time hide the shape
+    wanted = b.concat([b.constant([1])] * (x.rank - sizes.static_shape[0]) + [sizes], 0)
     return b.Tile(x, b.Where(b.Equal(b.Shape(x), 1), wanted, 1))
 
 
@@ -124,7 +123,7 @@ def _zeros(b: Builder, length: Dim) -> Value:
         )
         for monomial, factor in terms.items()
     ]
-    whole = b.concat(parts + [_zeros(b, constant)] * (constant > 0), 0)
+    whole = b.concat([*parts, _zeros(b, constant)] if constant > 0 else parts, 0)
     return b.Slice(whole, starts=[0], ends=[constant], axes=[0]) if constant < 0 else whole
 
 

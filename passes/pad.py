@@ -10,9 +10,9 @@ import numpy as np
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import Size, product, static
+from legalize.graph.sizes import Dim, Size, product, static
 from legalize.graph.slices import OPEN_END, Margin, margins
-from legalize.passes._indices import needs_more_than_restating, require_room
+from legalize.passes._indices import needs_more_than_restating, progression, require_room
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("pad", "Pad in the layout that the target has, or by joining and gathering")
@@ -185,15 +185,19 @@ def center_crop_pad_by_pad(b: Builder, node: Node) -> Value:
     x = node.inputs[0]
     for axis, size in zip(node.ints("axes", range(x.rank)), node.inputs[1].dims(), strict=True):
         axis, growth = axis % x.rank, size - x.shape[axis]
-        if growth < 0:
+        if isinstance(growth, Size) and isinstance(size, int):  # only a run tells which of the two it is
+            first = b.Add(b.Div(b.size(-growth), 2), size)
+            x = b.Gather(
+                _zero_padded(b, x, axis, size, size), b.Add(progression(b, 0, size), first), axis=axis
+            )
+        elif growth < 0:
             x = b.slice(x, axis, -growth // 2, -growth // 2 + size)
         elif growth > 0:
-            pads = (
-                [0] * axis
-                + [growth // 2]
-                + [0] * (x.rank - 1)
-                + [growth - growth // 2]
-                + [0] * (x.rank - axis - 1)
-            )
-            x = b.Pad(x, pads=b.sizes(pads))
+            x = _zero_padded(b, x, axis, growth // 2, growth - growth // 2)
     return x
+
+
+def _zero_padded(b: Builder, x: Value, axis: int, before: Dim, after: Dim) -> Value:
+    pads: list[Dim] = [0] * (2 * x.rank)
+    pads[axis], pads[x.rank + axis] = before, after
+    return b.Pad(x, pads=b.sizes(pads))

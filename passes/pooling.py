@@ -15,6 +15,7 @@ from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import is_static, product, static
 from legalize.graph.windows import Window, is_dilated, windows
 from legalize.passes._images import as_planes, floor_pads, from_planes, lacks, pad_for, settled
+from legalize.passes._indices import require_room
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("pooling", "Write pools in the forms that the target has")
@@ -137,6 +138,7 @@ def rescale_average(b: Builder, node: Node) -> Value:
         pads=floor_pads(axes),
     )
     for axis, sweep in enumerate(inner, 2):
+        require_room(sweep.count * sweep.kernel, "a table of the windows")
         counts = ((sweep.positions() >= 0) & (sweep.positions() < sweep.size)).sum(1)
         if (counts < sweep.kernel).any():
             y = b.Mul(y, along(sweep.kernel / np.maximum(counts, 1), axis, x.rank))

@@ -7,7 +7,7 @@ import numpy as np
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import product
+from legalize.graph.sizes import bounds, product
 from legalize.passes._indices import (
     along,
     element_index,
@@ -66,10 +66,19 @@ def scatter_by_joining(b: Builder, node: Node) -> Value:
     require(index.is_constant and (np.diff(places := index.array()) == 1).all())
     if not places.size:
         return node.inputs[0]
-    start, end, count = int(places[0]), int(places[-1]) + 1, rows.shape[0]
-    before = [b.slice(rows, 0, 0, start)] if start else []
-    after = [b.slice(rows, 0, end, count)] if end != count else []
-    return b.reshape(b.concat([*before, updates, *after], 0), node.output.shape)
+    return b.reshape(_overwritten(b, rows, 0, int(places[0]), updates), node.output.shape)
+
+
+def _overwritten(b: Builder, x: Value, axis: int, start: int, update: Value) -> Value:
+    """x with the update in place of its elements from `start` on. No part is empty, which some targets reject."""
+    end, size = start + update.shape[axis], x.shape[axis]
+    parts = [b.slice(x, axis, 0, start), update] if start else [update]
+    if end == size:
+        return b.concat(parts, axis)
+    if bounds(size - end)[0] > 0:
+        return b.concat([*parts, b.slice(x, axis, end, size)], axis)
+    longer = b.Concat(x, b.slice(x, axis, 0, 1), axis=axis)
+    return b.slice(b.concat([*parts, b.slice(longer, axis, end, size + 1)], axis), axis, 0, -1)
 
 
 @PASS.rule(*_SCATTERS)
@@ -95,12 +104,17 @@ def scatter_by_stored_sources(b: Builder, node: Node) -> Value:
     table[places[order], 1 + np.arange(places.size) - (np.cumsum(hits) - hits)[places[order]]] = count + order
     reduced = _reduce(b, reduction, b.Gather(b.concat(pool, 0), table))
     if reduction == "mean":
-        reduced = b.Div(reduced, along(b, b.constant(hits + 1, rows.dtype), 0, rows.rank))
+        reduced = _mean(b, reduced, along(b, b.constant(hits + 1, rows.dtype), 0, rows.rank))
     return b.reshape(reduced, node.output.shape)
 
 
 def _reduce(b: Builder, reduction: str, x: Value) -> Value:
     return b.multi(_REDUCERS[reduction], x, outputs=1, axes=[1], keepdims=0)[0]
+
+
+def _mean(b: Builder, total: Value, count: Value) -> Value:
+    """The mean of integers is rounded down, whereas Div truncates."""
+    return b.Div(b.Sub(total, b.Mod(total, count)) if total.dtype.kind == "i" else total, count)
 
 
 @PASS.rule("ScatterND")
@@ -136,7 +150,7 @@ def scatter_by_masked_reduction(b: Builder, node: Node) -> Value:
     neutral = own if reduction in ("max", "min") else b.constant(reduction == "mul", rows.dtype)
     reduced = _reduce(b, reduction, b.Concat(own, b.Where(matches, updates, neutral), axis=1))
     if reduction == "mean":
-        reduced = b.Div(reduced, b.Add(_reduce(b, "add", b.cast(matches, rows.dtype)), 1))
+        reduced = _mean(b, reduced, b.Add(_reduce(b, "add", b.cast(matches, rows.dtype)), 1))
     return b.reshape(reduced, node.output.shape)
 
 
@@ -151,7 +165,7 @@ def tensor_scatter_by_gather(b: Builder, node: Node) -> Value:
     (cache, update), starts, axis = node.inputs[:2], node.input(2), node.axis()
     slots, written = cache.shape[axis], update.shape[axis]
     if starts is None:
-        return b.concat([update, b.slice(cache, axis, written, slots)], axis)
+        return _overwritten(b, cache, axis, 0, update)
     numbers = progression(b, 0, slots)
     offsets = b.Sub(numbers, b.unsqueeze(starts, [1]))
     if node.attr("mode") == "circular":

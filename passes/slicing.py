@@ -103,7 +103,7 @@ def slice_table_to_length(b: Builder, node: Node) -> Value:
     """Gather up to a symbolic bound without clamping it, as position tables and causal masks are cut."""
     cut = _only_cut(b, node)
     ((_, start, end, step),) = written_bounds(node)
-    require(isinstance(cut.size, int) and step > 0 and not is_static((start, end)))
+    require(node.inputs[0].is_constant and step > 0 and not is_static((start, end)))
     start, end = (_unclamped(bound, cut.size) for bound in (start, end))
     return b.Gather(node.inputs[0], progression(b, start, end, step), axis=cut.axis)
 

@@ -6,6 +6,7 @@ These are facts about values. No node is removed here; whether to fold one is a 
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
@@ -18,13 +19,14 @@ from legalize._errors import InvalidModelError
 from legalize._schemas import is_float
 from legalize.executor.interpreter import ExecutionError, Interpreter
 from legalize.executor.registry import Array, find_kernel
-from legalize.graph.decline import Decline
+from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value
 from legalize.graph.programs import FrozenNode, freeze_node
 from legalize.graph.sizes import Dim, Size, bounds, maximum, minimum, product
 from legalize.graph.weights import SMALL_BYTES, Computed, InMemory, Weight
 
 _MAX_SIZES = 64
+_MAX_DENOMINATOR = 64
 _MAX_RECIPE_DEPTH = 24
 _RANDOM = {
     "RandomNormal",
@@ -34,6 +36,7 @@ _RANDOM = {
     "Bernoulli",
     "Multinomial",
 }
+_REDUCTIONS = {"ReduceSum": "Add", "ReduceProd": "Mul", "ReduceMin": "Min", "ReduceMax": "Max"}
 _RESHAPING = {"Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose"}
 _MOVING = {*_RESHAPING, "Gather", "Slice", "Split", "Expand", "Tile"}
 """Ops that only rearrange their first input, so that their kernels work on arrays of sizes as well."""
@@ -60,6 +63,8 @@ def propagate_contents(node: Node) -> None:
             _fold(node)
         elif any(value.sizes is not None for value in present):
             _follow_sizes(node)
+        elif node.op in ("Floor", "Ceil") or (node.op == "Cast" and node.output.dtype.kind == "i"):
+            _round_quotient(node)
 
 
 def _fold(node: Node) -> None:
@@ -116,7 +121,7 @@ def _execute(frozen: FrozenNode, weights: dict[Value, Weight]) -> list[Array]:
 
 
 def _follow_sizes(node: Node) -> None:
-    if not all(value.is_static and math.prod(value.static_shape) <= _MAX_SIZES for value in node.outputs):
+    if not all(map(_is_short, node.outputs)):
         return
     if node.op in _MOVING or node.op == "Concat":
         moved = node.inputs if node.op == "Concat" else node.inputs[:1]
@@ -130,19 +135,42 @@ def _follow_sizes(node: Node) -> None:
                 node.outputs, Interpreter(arrays.__getitem__).execute(freeze_node(node), {}), strict=True
             ):
                 _set_sizes(value, np.asarray(result, object))
-    elif (
-        node.op in ("ReduceProd", "ReduceSum")
-        and node.inputs[0].rank == 1
-        and node.output.shape in ((), (1,))
-    ):
-        dims = node.inputs[0].dims()
-        _set_sizes(node.output, np.array(product(dims) if node.op == "ReduceProd" else sum(dims), object))
+    elif node.op in _REDUCTIONS and node.output.shape in ((), (1,)):
+        operation = _ARITHMETIC[_REDUCTIONS[node.op]]
+        _set_sizes(node.output, np.array(reduce(operation, node.inputs[0].dims()), object))
     elif node.op in ("Cast", "CastLike"):
         if node.output.dtype in (np.int32, np.int64, np.float32, np.float64):
             _set_sizes(node.output, _as_sizes(node.inputs[0]))
     elif node.op in _ARITHMETIC and not (node.op == "Div" and is_float(node.output.dtype)):
         operation = np.frompyfunc(_ARITHMETIC[node.op], len(node.inputs), 1)
         _set_sizes(node.output, np.asarray(operation(*map(_as_sizes, node.inputs)), object))
+
+
+def _round_quotient(node: Node) -> None:
+    """`int(height / 2)` and `ceil(width * 0.5)`, as exporters trace them. Floats are exact for these."""
+    scaling = node.inputs[0].producer
+    if scaling is None or scaling.op not in ("Mul", "Div") or scaling.domain:
+        return
+    size, factor = scaling.inputs
+    if scaling.op == "Mul" and size.sizes is None:
+        size, factor = factor, size
+    if size.sizes is None or not _is_short(node.output) or not np.isfinite(factor.array()).all():
+        return
+
+    def rounded(dim: Dim, number: float) -> Dim:
+        numerator, denominator = float(number).as_integer_ratio()
+        require(numerator > 0 and denominator <= _MAX_DENOMINATOR)
+        if scaling.op == "Div":
+            numerator, denominator = denominator, numerator
+        if node.op == "Cast":
+            return _nonnegative(operator.floordiv)(dim * numerator, denominator)
+        return (dim * numerator + (denominator - 1 if node.op == "Ceil" else 0)) // denominator
+
+    _set_sizes(node.output, np.asarray(np.frompyfunc(rounded, 2, 1)(size.sizes, factor.array()), object))
+
+
+def _is_short(value: Value) -> bool:
+    return value.is_static and math.prod(value.static_shape) <= _MAX_SIZES
 
 
 def _as_sizes(value: Value) -> Array:
@@ -188,6 +216,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "Mod": _nonnegative(lambda a, b: a % b),
     "Neg": lambda a: -a,
     "Abs": lambda a: a if a >= 0 else -a,
+    "Relu": lambda a: maximum(a, 0),
     "Floor": lambda a: a,
     "Ceil": lambda a: a,
     "Min": lambda *dims: reduce(minimum, dims),

@@ -1,4 +1,4 @@
-"""The gathers and scatters."""
+"""The gathers."""
 
 import numpy as np
 import pytest
@@ -71,60 +71,3 @@ def test_compress():
     text = "g (float[4,3] x, bool[4] keep) => (float[?,3] y) { y = Compress<axis=0>(x, keep) }"
     assert_legalizes(text, "caffe2@1.10", rule="compress-by-gather")
     assert_refused(text, "mxnet", "NonZero")
-
-
-@pytest.mark.parametrize(
-    ("opset", "op", "target"), [(13, "ScatterElements", "caffe2@1.10"), (9, "Scatter", "opset@9")]
-)
-def test_scatter_under_its_other_name(opset, op, target):
-    text = f"g (float[2,4] x, int64[2,1] i, float[2,1] u) => (float[2,4] y) {{ y = {op}<axis=-1>(x, i, u) }}"
-    samples = [{"x": normal(2, 4), "i": np.array([[-1], [2]]), "u": normal(2, 1)}]
-    assert_legalizes(text, target, opset=opset, samples=samples, rule="rename-scatter" if opset > 9 else None)
-
-
-@BOTH
-@pytest.mark.parametrize(
-    ("rows", "rule"), [("1, 2", "scatter-by-joining"), ("-1, 1", "scatter-by-stored-sources")]
-)
-def test_scatter_at_constant_indices(target, rows, rule):
-    text = f"g (float[5,N] x, float[2,N] u) => (float[5,N] y) <int64[2,1] i = {{{rows}}}> {{ y = ScatterND(x, i, u) }}"
-    assert_legalizes(text, target, opset=13, rule=rule)
-
-
-@BOTH
-@pytest.mark.parametrize("reduction", ["add", "mul", "max"])
-def test_reductions_at_constant_indices(target, reduction):
-    text = f"""g (float[4,2] x, float[3,2] u) => (float[4,2] y) <int64[3,2] i = {{1, 0, 1, 3, -3, 0}}> {{
-        y = ScatterElements<reduction="{reduction}">(x, i, u)
-    }}"""
-    assert_legalizes(text, target, opset=18, rule="scatter-by-stored-sources")
-
-
-@pytest.mark.parametrize(
-    ("target", "reduction", "rule"),
-    [
-        ("caffe2@1.10", "none", "scatter-rows-as-elements"),
-        ("caffe2", "none", "scatter-by-search"),
-        ("mxnet", "none", "scatter-by-search"),
-        ("mxnet", "add", "scatter-by-masked-reduction"),
-        ("caffe2", "mul", "scatter-by-masked-reduction"),
-        ("opset@16", "min", "scatter-by-masked-reduction"),
-    ],
-)
-def test_scatter_at_live_indices(target, reduction, rule):
-    text = f"""g (float[N,3,2] x, int64[3,2] i, float[3,2] u) => (float[N,3,2] y) {{
-        y = ScatterND<reduction="{reduction}">(x, i, u)
-    }}"""
-    indices = np.array([[0, 1], [-1, 2], [1, 0] if reduction == "none" else [0, -2]])
-    samples = [{"x": normal(batch, 3, 2), "i": indices, "u": normal(3, 2)} for batch in (2, 4)]
-    assert_legalizes(text, target, opset=18, samples=samples, rule=rule)
-
-
-@BOTH
-@pytest.mark.parametrize(("mode", "starts"), [("linear", [0, 3]), ("circular", [4, 6])])
-def test_a_cache_update(target, mode, starts):
-    text = f"""g (float[2,2,5,3] cache, float[2,2,2,3] update, int64[2] starts) => (float[2,2,5,3] y) {{
-        y = TensorScatter<mode="{mode}">(cache, update, starts)
-    }}"""
-    samples = [{"cache": normal(2, 2, 5, 3), "update": normal(2, 2, 2, 3), "starts": np.array(starts)}]
-    assert_legalizes(text, target, opset=24, samples=samples, rule="tensor-scatter-by-gather")

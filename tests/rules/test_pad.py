@@ -78,3 +78,10 @@ def test_center_crop_pad(target):
         y = CenterCropPad<axes=[1,-1]>(x, shape)
     }"""
     assert_legalizes(text, target, opset=18, rule="center-crop-pad-by-pad")
+
+
+@pytest.mark.parametrize("target", ["mxnet@1.9", "caffe2"])
+def test_a_symbolic_size_is_cropped_or_padded(target):
+    text = "g (float[2,L] x) => (float[2,6] y) <int64[1] size = {6}> { y = CenterCropPad<axes=[1]>(x, size) }"
+    samples = harness.sample_inputs(as_model(text, 18), 4, sizes=[{"L": size} for size in (3, 4, 6, 9)])
+    assert_legalizes(text, target, opset=18, samples=samples, rule="center-crop-pad-by-pad")

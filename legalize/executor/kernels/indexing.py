@@ -54,7 +54,7 @@ def _scatter(x: Array, index: tuple[Array, ...], updates: Array, reduction: str)
     if reduction == "mean":
         counts = np.ones(x.shape, np.int64)
         np.add.at(counts, index, 1)
-        return np.asarray(result / counts, x.dtype)
+        return np.asarray(result // counts if x.dtype.kind in "iu" else result / counts, x.dtype)
     return result
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from legalize.graph.ir import Node
 from legalize.graph.resizing import known_scales
+from legalize.graph.sizes import bounds
 from legalize.graph.windows import is_dilated, is_padded, spatial_rank
 from legalize.targets.limit import limit
 
@@ -209,6 +210,12 @@ def lp_pool_norm(node: Node) -> bool:
 def lrn_form(node: Node) -> bool:
     """the target's LRN needs rank 4 and an odd size."""
     return node.inputs[0].rank != 4 or node.attr("size") % 2 == 0
+
+
+@limit("g (float[1,2,3,3] x) => (float[1,2,3,3] y) { y = LRN<size = 3, alpha = 0.5, bias = 1.0>(x) }")
+def lrn_few_channels(node: Node) -> bool:
+    """the target's LRN needs at least as many channels as its size."""
+    return bool(bounds(node.inputs[0].shape[1])[0] < node.attr("size"))
 
 
 @limit("g (float[2,3,5] x) => (float[2,3,1] y) { y = GlobalAveragePool(x) }")
