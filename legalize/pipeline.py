@@ -17,6 +17,7 @@ from legalize.passes import (
     comparisons,
     convolution,
     cumulative,
+    dense,
     dequantization,
     determinant,
     dtypes,
@@ -28,9 +29,11 @@ from legalize.passes import (
     folding,
     functions,
     gather,
+    image_layers,
     integer_casts,
     loops,
     losses,
+    low_rank,
     matmul,
     normalization,
     opset,
@@ -39,6 +42,7 @@ from legalize.passes import (
     pixel_shuffle,
     pooling,
     pow,
+    powers,
     prelu,
     quantization,
     random,
@@ -53,7 +57,9 @@ from legalize.passes import (
     rounding,
     sampling,
     scalars,
+    scaling,
     scatter,
+    separation,
     sequences,
     signal,
     slicing,
@@ -61,6 +67,7 @@ from legalize.passes import (
     splitting,
     storage,
     suppression,
+    thresholds,
     transposed_convolution,
     transposes,
     where,
@@ -99,6 +106,9 @@ PASSES = [
     recurrent_cells.PASS,
     # Ops with arithmetic of their own.
     casts.PASS,
+    low_rank.PASS,
+    scaling.PASS,  # before the general rules for Min, Max and Clip, which are written in terms of each other
+    powers.PASS,  # before the forms that need Sign and Floor, which a target without Sqrt lacks too
     padding.PASS,
     resize_versions.PASS,
     where.PASS,  # before the ops that make its condition are taken apart
@@ -120,10 +130,13 @@ PASSES = [
     rounding.PASS,
     sampling.PASS,
     softmax.PASS,
+    dense.PASS,
+    image_layers.PASS,
     # Faults that any op can have.
     broadcast.PASS,  # after the families, which know cheaper ways for their own ops
     dtypes.PASS,
     comparisons.PASS,  # after the dtypes, whose rules read a comparison best while it is whole
+    thresholds.PASS,  # after the comparisons, whose forms are exact for NaN
     scalars.PASS,
     opset.PASS,
     attributes.PASS,
@@ -131,6 +144,7 @@ PASSES = [
     integer_casts.PASS,
     anchors.PASS,
     transposes.PASS,  # other rewrites put transposes next to each other
+    separation.PASS,  # last, since every other rewrite changes who neighbours whom
     # The last resort, and the form of the file.
     functions.PASS,
     storage.PASS,

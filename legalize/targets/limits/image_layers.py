@@ -1,0 +1,171 @@
+"""Limits of a backend whose windows, slices and resampling were written for images, and later stretched to ONNX."""
+
+from __future__ import annotations
+
+from legalize.executor.interpolation import Method
+from legalize.graph.ir import Node
+from legalize.graph.resizing import Stretch, method_of, stretches, wanted_sizes
+from legalize.graph.sizes import bounds
+from legalize.graph.slices import cuts, written_bounds
+from legalize.graph.windows import is_padded
+from legalize.targets.limit import limit
+
+
+def _by_pytorch(node: Node) -> bool:
+    return node.model.proto.producer_name == "pytorch"
+
+
+@limit("""
+    g (float[1,1,4,4] x) => (float[1,1,4,4] y) {
+        y = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1>(x)
+    }
+""")
+def average_padding_by_exporter(node: Node) -> bool:
+    """the target counts the padding in an average if and only if PyTorch exported the model."""
+    return is_padded(node) and bool(node.attr("count_include_pad", 0)) != _by_pytorch(node)
+
+
+@limit("""
+    g (float[1,2,3,3] x, float[2,2,3,3] w) => (float[1,2,4,4] y) {
+        y = ConvTranspose<kernel_shape = [3, 3], pads = [1, 0, 0, 1]>(x, w)
+    }
+""")
+def uneven_pads(node: Node) -> bool:
+    """the target needs equal pads at both ends of an axis."""
+    pads = node.attr("pads", [])
+    return pads[: len(pads) // 2] != pads[len(pads) // 2 :] and (node.op, len(pads)) != ("Conv", 4)
+
+
+@limit("""
+    <ir_version: 6, opset_import: ["" : 11]>
+    g (float[1,2,4,4] x) => (float[1,2,7,7] y) <float[0] none = {}, int64[4] sizes = {1, 2, 7, 7}> {
+        y = Resize<mode = "nearest", coordinate_transformation_mode = "half_pixel", nearest_mode = "ceil">(
+            x, none, none, sizes
+        )
+    }
+""")
+def resampling_method(node: Node) -> bool:
+    """the target only resizes images, by repeating pixels or linearly, and picks the pixels in its own way."""
+    x, method, axes = node.inputs[0], method_of(node), stretches(node)
+    if x.rank != 4 or method.crops or any(each.axis < 2 or each.scale is None for each in axes):
+        return True
+    if wanted_sizes(node) is not None and not x.is_static and node.model.opset < 13:
+        return not all(each.is_fixed for each in axes) or len(axes) < 2
+    if method.mode == "nearest":
+        return not all(_is_whole(each) and each.agrees(method, Method()) for each in axes)
+    coordinates = method.coordinate_transformation_mode
+    if method.mode != "linear" or node.version < 11 or not all(map(_fills_length, axes)):
+        return True
+    return coordinates not in ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
+
+
+def _is_whole(stretch: Stretch) -> bool:
+    return stretch.scale is not None and stretch.scale % 1 == 0
+
+
+def _fills_length(stretch: Stretch) -> bool:
+    """Whether the scale is the ratio of the sizes, which is what the target goes by."""
+    if not stretch.is_fixed:
+        return _is_whole(stretch)
+    length = int(stretch.length)
+    return length > 1 and abs(int(stretch.size) * (stretch.scale or 0) - length) < 1e-6 * length
+
+
+@limit("""
+    <ir_version: 5, opset_import: ["" : 10]>
+    g (float[1,3,2] x) => (float[1,3,2] y) <int64[1] last = {-1}, int64[1] end = {-9}, int64[1] axis = {1}> {
+        y = Slice(x, last, end, axis, last)
+    }
+""")
+def backward_slice(node: Node) -> bool:
+    """the target does not slice with a negative step."""
+    return any(step < 0 for *_, step in written_bounds(node))
+
+
+@limit(
+    "g (float[2,3,4] x) => (float[1,3,2] y) { y = Slice<starts = [1, 1], ends = [2, 3], axes = [0, 2]>(x) }"
+)
+def irregular_slice(node: Node) -> bool:
+    """the target only slices neighbouring axes, named in order from the front, within their bounds."""
+    axes = node.ints("axes")
+    if axes and (axes[0] < 0 or axes != list(range(axes[0], axes[0] + len(axes)))):
+        return True
+    if any(value.absent for value in node.inputs):
+        return True
+    return any(
+        start != cut.start or bounds(end)[0] < 0
+        for (_, start, end, _), cut in zip(written_bounds(node), cuts(node), strict=True)
+    )
+
+
+@limit("g (float[2,6] x) => (float[2,2] y, float[2,4] z) { y, z = Split<axis = 1, split = [2, 4]>(x) }")
+def split_to_output(node: Node) -> bool:
+    """the target cannot return a part of a Split."""
+    return any(value.output_of is not None for value in node.outputs)
+
+
+@limit("""
+    <ir_version: 8, opset_import: ["" : 18]>
+    g (float[2,7] x) => (float[2,4] y, float[2,3] z) {
+        a, b = Split<axis = 1, num_outputs = 2>(x)
+        y = Relu(a)
+        z = Relu(b)
+    }
+""")
+def irregular_split(node: Node) -> bool:
+    """the target only splits into several parts, whose sizes are listed or equal."""
+    if len(node.outputs) < 2 or any(value.absent for value in node.outputs) or node.attr("axis", 0) < 0:
+        return True
+    return node.arg("split") is None and len({value.shape for value in node.outputs}) > 1
+
+
+@limit("""
+    g (float[2,3] x) => (float[2,5] y) { y = Pad<mode = "reflect", pads = [0, 1, 0, 1]>(x) }
+""")
+def mirrored_pad_outside_image(node: Node) -> bool:
+    """the target only takes padding from the data along the two axes of an image."""
+    if node.attr("mode") == "constant":
+        return False
+    x, pads = node.inputs[0], node.ints("pads")
+    if node.attr("mode") == "wrap" or x.rank != 4 or any(pads[:2] + pads[4:6]):
+        return True
+    return any(bounds(x.shape[axis % 4])[1] <= pad for axis, pad in enumerate(pads))
+
+
+@limit("""
+    g (float[1,1,2,3] x) => (float[1,1,2,5] y) { y = Pad<mode = "edge", pads = [0, 0, 0, 1, 0, 0, 0, 1]>(x) }
+""")
+def edge_pad(node: Node) -> bool:
+    """the target cannot pad by repeating the edge."""
+    return bool(node.attr("mode") == "edge")
+
+
+@limit("""
+    <ir_version: 8, opset_import: ["" : 18]>
+    g (float[2,3] x) => (float[2,5] y) <int64[2] pads = {1, 1}, int64[1] axes = {1}> { y = Pad(x, pads, , axes) }
+""")
+def pad_omitted_or_listed(node: Node) -> bool:
+    """the target needs the pads of every axis, and no input left out before the last."""
+    return node.input("axes") is not None or any(value.absent for value in node.inputs)
+
+
+@limit("""
+    g (float[2,3,4,4] x, float[3] w_scale, float[3] w_bias) => (float[2,3,4,4] y) {
+        y = InstanceNormalization<epsilon = 1e-5>(x, w_scale, w_bias)
+    }
+""")
+def instance_norm_of_batch(node: Node) -> bool:
+    """the target's InstanceNormalization only scales and shifts the first sample."""
+    return node.inputs[0].shape[0] != 1
+
+
+@limit("""
+    <ir_version: 8, opset_import: ["" : 17]>
+    g (float[2,3,4] x, float[4] w) => (float[2,3,4] y) { y = LayerNormalization<axis = 1>(x, w) }
+""")
+def layer_norm_beyond_vectors(node: Node) -> bool:
+    """the target's LayerNormalization has one output, and takes a scale and a bias of the normalized shape."""
+    normalized = node.inputs[0].shape[node.axis() :]
+    return len(node.outputs) > 1 or any(
+        value.absent or value.shape != normalized for value in node.inputs[1:]
+    )

@@ -1,0 +1,46 @@
+"""Limits of a backend whose tensors have at least two axes. It holds a vector as a column."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from legalize.graph.ir import Model, Node
+from legalize.targets.limit import limit, model_limit
+from legalize.targets.limits.load_time import ACTIVATIONS, COPIES, computed
+
+
+@limit("g (float[4,4] x, float[4] z) => (float[4,4] y) { s = Softmax<axis = 0>(z) y = Add(x, s) }")
+def vector_operand(node: Node) -> bool:
+    """the target only computes on tensors of rank 2 or more."""
+    if node.op in ACTIVATIONS | COPIES:
+        return False
+    if node.op == "Reshape":
+        return node.output.rank == 0
+    if node.op.startswith("Reduce") and node.arg("axes") is None and not node.attr("keepdims"):
+        return node.inputs[0].rank < 2
+    stored = node.inputs[: {"MatMul": 2, "Gather": 1}.get(node.op, 0)]
+    return any(value.rank < 2 for value in (*stored, *computed(node), *node.outputs) if value.name)
+
+
+@model_limit("""
+    g (float x) => (float[1,1] y) <int64[2] s = {1, 1}> { y = Reshape(x, s) }
+""")
+def scalar_input(model: Model) -> Iterator[str]:
+    """the target cannot take an input of rank 0: export the model with the shape [1] for it."""
+    yield from (
+        value.name for value in model.graph.inputs if value.known_shape == () and not value.is_constant
+    )
+
+
+@model_limit("g (float[2,3] x) => (float[2] y) { y = ReduceMax<axes = [1], keepdims = 0>(x) }")
+def vector_output(model: Model) -> Iterator[str]:
+    """the target returns a vector with the shape [n,1], and a scalar with the shape [1,1]."""
+    outputs = model.graph.outputs
+    yield from (value.name for value in outputs if value.known_shape is not None and value.rank < 2)
+
+
+@model_limit("g (float[2,3,4] x) => (float[2,3,4] y) { y = Relu(x) }")
+def input_read_as_picture(model: Model) -> Iterator[str]:
+    """Python reads an array of rank 3 as a picture with channels: pass `cv2.Mat(array, wrap_channels=False)`."""
+    inputs = model.graph.inputs
+    yield from (value.name for value in inputs if len(value.known_shape or ()) == 3 and not value.is_constant)

@@ -1,0 +1,131 @@
+"""Limits of a backend whose arithmetic is a few layers from the days of image classifiers.
+
+One applies a number, one combines tensors of equal shape, and one lays a list of factors or offsets along a run of
+neighbouring axes. Where that run starts depends on the op, and on whether the list is a constant.
+"""
+
+from __future__ import annotations
+
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import Shape, padded, product
+from legalize.targets.limit import limit
+from legalize.targets.limits.load_time import computed, shape_at_load
+
+HIGHEST_RANK = 5
+
+
+def is_number(value: Value) -> bool:
+    return value.is_constant and product(value.shape) == 1
+
+
+def varying_axes(shape: Shape) -> range:
+    """From the first to the last axis whose size is not 1."""
+    axes = [axis for axis, size in enumerate(shape) if size != 1]
+    return range(axes[0], axes[-1] + 1) if axes else range(0)
+
+
+@limit("g (float[1,3,4,1] x, float[1,3,1,5] z) => (float[1,3,4,5] y) { y = Mul(x, z) }")
+def partial_broadcast(node: Node) -> bool:
+    """the target only broadcasts the second operand, and only along certain axes."""
+    x, other = node.inputs[::-1] if node.inputs[0].is_constant else node.inputs
+    if x.shape != node.output.shape:
+        return True
+    if is_number(other):
+        return False
+    adds = node.op in ("Add", "Sub")
+    if other.shape == x.shape and (adds or not other.is_constant):
+        return x.rank > HIGHEST_RANK
+    if (adds or not other.is_constant) and shape_at_load(other.shape) == shape_at_load(x.shape):
+        return True  # it would be taken for an operand of equal shape
+    aligned = padded(other.shape, x.rank)
+    if adds and other.is_constant:
+        return not _is_run(aligned, x.shape, x.rank - other.rank)
+    if adds or other.is_constant:
+        return not _is_run(aligned, x.shape, 1)
+    first = varying_axes(shape_at_load(aligned))
+    return not first or not _is_run(aligned, x.shape, first.start)
+
+
+def _is_run(aligned: Shape, whole: Shape, start: int) -> bool:
+    """Whether an operand has the whole's sizes from `start` up to some axis, and ones everywhere else."""
+    end = max(varying_axes(aligned).stop, start + 1)
+    return end <= len(whole) and aligned[start:end] == whole[start:end] and set(aligned[:start]) <= {1}
+
+
+@limit("g (float[1,3,4,5] x) => (float[1,3,4,5] y) <float[1] c = {1}> { y = Sub(c, x) }")
+def constant_minuend(node: Node) -> bool:
+    """the target subtracts the constant whichever side it is on."""
+    return node.inputs[0].is_constant
+
+
+@limit("g (float[1,3,4,5] posx, float[1,3,1,1] w) => (float[1,3,4,5] y) { y = Div(w, posx) }")
+def constant_dividend(node: Node) -> bool:
+    """the target divides by the constant whichever side it is on."""
+    return node.inputs[0].is_constant
+
+
+@limit("g (float[2,3] x, float[2,3] w) => (float[2,3] y) { y = Max(x, w) }")
+def extreme_of_unlike_operands(node: Node) -> bool:
+    """the target's Min and Max only take computed operands of one shape."""
+    if len(computed(node)) != len(node.inputs) or len(node.inputs) < 2:
+        return True
+    return node.output.rank > HIGHEST_RANK or any(x.shape != node.output.shape for x in node.inputs)
+
+
+@limit("g (float[2,3] posx, float[3] w) => (float[2,3] y) { y = Pow(posx, w) }")
+def varying_exponent(node: Node) -> bool:
+    """the target only raises to one constant power."""
+    base, exponent = node.inputs
+    return not is_number(exponent) or exponent.rank > base.rank
+
+
+@limit("""
+    <ir_version: 6, opset_import: ["" : 11]>
+    g (float[2,3] x) => (float[2,3] y) <float low = {-0.5}, float high = {0.5}> { y = Clip(x, low, high) }
+""")
+def clip_bound_inputs(node: Node) -> bool:
+    """the target only reads the bounds of Clip from attributes, which opset 11 took away."""
+    return node.model.opset >= 11
+
+
+@limit("""
+    g (float[2,3] x) => (float[2,3] y) { y = Clip<max = 0.5>(x) }
+""")
+def clip_omitted_bound(node: Node) -> bool:
+    """the target takes an omitted bound of Clip to be 0 or 6."""
+    return node.arg("min") is None or node.arg("max") is None or (node.version < 11 and len(node.attrs) < 2)
+
+
+@limit("g (float[3,4] x, float[2,3] w) => (float[2,4] y) { y = MatMul(w, x) }")
+def constant_factor(node: Node) -> bool:
+    """the target only takes a constant in a matrix product if it is the second factor and a plain matrix."""
+    left, right = node.inputs
+    return left.is_constant or (right.is_constant and right.rank != 2)
+
+
+@limit("g (float[1,2,4,3] x, float[1,1,3,5] z) => (float[1,2,4,5] y) { y = MatMul(x, z) }")
+def computed_factor_batch(node: Node) -> bool:
+    """the target needs equal batch dimensions to multiply two computed tensors."""
+    left, right = node.inputs
+    return len(computed(node)) == 2 and left.shape[:-2] != right.shape[:-2]
+
+
+@limit(
+    "g (float[2,3] x, float[3,4] w, float[4] w_bias) => (float[2,4] y) { y = Gemm<transB = 0>(x, w, w_bias) }"
+)
+def gemm_beyond_dense_layer(node: Node) -> bool:
+    """the target's Gemm is a plain dense layer: transposed weights, one bias for each column, and no factors."""
+    bias, columns = node.input("C"), node.output.shape[-1]
+    if bias is not None and bias.shape not in ((columns,), (1, columns)):
+        return True
+    return [node.attr(name) for name in ("alpha", "beta", "transA", "transB")] != [1, 1, 0, 1]
+
+
+@limit("g (float[2,3,4,5] x) => (float[1,3,1,5] y) { y = ReduceSum<axes = [0, 2], keepdims = 1>(x) }")
+def reduction_beyond_pooling(node: Node) -> bool:
+    """the target reduces by pooling, so only over the last two axes of a tensor of rank 3 or 4."""
+    rank = node.inputs[0].rank
+    if node.arg("axes") is None:
+        return bool(node.attr("keepdims"))
+    last = [axis % rank - rank for axis in node.ints("axes")]
+    return rank not in (3, 4) or last not in ([-2], [-1], [-2, -1])

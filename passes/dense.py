@@ -1,0 +1,88 @@
+"""Matrix products as dense layers, and reductions as pooling."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import broadcast_shapes, is_static, product
+from legalize.passes._copies import as_computed, stretched
+from legalize.rewrite.rules import Pass
+
+PASS = Pass("dense", "Write matrix products as dense layers, and reductions as pooling")
+
+
+@PASS.rule("Gemm", fixes="gemm-beyond-dense-layer")
+def gemm_as_dense_layer(b: Builder, node: Node) -> Value:
+    """Transpose the weights, and multiply them and the bias by their factors."""
+    x, weight, bias = node.inputs[0], node.inputs[1], node.input("C")
+    require(x.rank == 2 and weight.is_constant and x.dtype == np.float32)
+    columns, alpha, beta = node.output.shape[1], node.attr("alpha"), node.attr("beta")
+    x = b.transpose(x, [1, 0]) if node.attr("transA") else x
+    weight = weight if node.attr("transB") else b.transpose(weight, [1, 0])
+    weight = weight if alpha == 1 else b.Mul(weight, alpha)
+    if bias is None or not beta:
+        return b.Gemm(x, weight, np.zeros(int(columns), np.float32), transB=1)
+    require(bias.is_constant and product(bias.shape[:-1]) == 1)
+    bias = b.reshape(stretched(b, bias if beta == 1 else b.Mul(bias, beta), (1, columns)), [columns])
+    return b.Gemm(x, weight, bias, transB=1)
+
+
+@PASS.rule("MatMul", fixes="constant-factor")
+def constant_factor_second(b: Builder, node: Node) -> Value:
+    """Make a constant factor a plain matrix on the right: `W x` is the transpose of `x' W'`."""
+    left, right = node.inputs
+    weight, x = (left, right) if left.is_constant else (right, left)
+    require(min(left.rank, right.rank) >= 2 and product(weight.shape[:-2]) == 1 and not x.is_constant)
+    matrix = b.reshape(weight, weight.shape[-2:])
+    if weight is right:
+        return b.reshape(b.MatMul(x, matrix), node.output.shape)
+    turned = b.MatMul(b.move_axis(x, -1, -2), b.transpose(matrix, [1, 0]))
+    return b.reshape(b.move_axis(turned, -1, -2), node.output.shape)
+
+
+@PASS.rule("MatMul", fixes=("constant-factor", "computed-factor-batch"))
+def computed_factors_of_one_batch(b: Builder, node: Node) -> Value:
+    """Compute both factors, and repeat each over the batch axes that it lacks."""
+    left, right = node.inputs
+    require(min(left.rank, right.rank) >= 2 and left.dtype == np.float32 and not node.output.is_constant)
+    batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    return b.MatMul(*(stretched(b, as_computed(b, x), (*batch, *x.shape[-2:])) for x in node.inputs))
+
+
+def reduced_axes(node: Node) -> list[int]:
+    rank = node.inputs[0].rank
+    axes = sorted({axis % rank for axis in node.ints("axes")})
+    require(axes or not node.attr("noop_with_empty_axes"))
+    return axes or list(range(rank))
+
+
+@PASS.rule("ReduceMax", "ReduceMean", "ReduceSum", fixes=("reduction-beyond-pooling", "symbolic-reduction"))
+def reduce_by_pooling(b: Builder, node: Node) -> Value:
+    """View the reduced axes as the height of an image, and pool each of its columns."""
+    x, axes = node.inputs[0], reduced_axes(node)
+    require(x.dtype == np.float32 and axes)
+    if axes[-1] - axes[0] >= len(axes) or not is_static(x.shape[axes[-1] + 1 :]):
+        x = b.transpose(x, [*(axis for axis in range(x.rank) if axis not in axes), *axes])
+        axes = list(range(x.rank - len(axes), x.rank))
+    before, count, after = (
+        product(part) for part in np.split(np.array(x.shape, object), [axes[0], axes[-1] + 1])
+    )
+    image = b.reshape(x, [before, 1, int(count), after])
+    if x.is_static:
+        pooled = b.multi(node.op, image, axes=[2], keepdims=1, outputs=1)[0]
+    elif node.op == "ReduceSum":
+        pooled = b.Conv(image, np.ones((1, 1, count, 1), np.float32), kernel_shape=[count, 1])
+    else:
+        pooled = (b.MaxPool if node.op == "ReduceMax" else b.AveragePool)(image, kernel_shape=[count, 1])
+    return b.reshape(pooled, node.output.shape)
+
+
+@PASS.rule("ReduceMin")
+def minimum_by_negation(b: Builder, node: Node) -> Value:
+    """`-ReduceMax(-x)`."""
+    x = node.inputs[0]
+    require(x.dtype.kind == "f" and "opset" not in b.faults)
+    return b.Neg(b.ReduceMax(b.Neg(x), axes=reduced_axes(node), keepdims=node.attr("keepdims")))

@@ -1,0 +1,108 @@
+"""Vectors and scalars as matrices, for targets whose tensors have at least two axes.
+
+Each result gets its rank back by a Reshape, which the next node's own Reshape then skips.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.sizes import padded
+from legalize.graph.slices import written_bounds
+from legalize.passes.dense import reduced_axes
+from legalize.rewrite.rules import Pass
+from legalize.targets.limits.load_time import BROADCASTING
+
+PASS = Pass("low-rank", "Compute on vectors and scalars as matrices")
+
+_VECTOR = "vector-operand"
+_REDUCTIONS = ("ReduceMax", "ReduceMin", "ReduceMean", "ReduceSum")
+
+
+def _row(b: Builder, x: Value) -> Value:
+    return b.reshape(x, padded(x.shape, 2)) if x.rank < 2 else x
+
+
+def _column(b: Builder, x: Value) -> Value:
+    return b.reshape(x, [*x.shape, 1])
+
+
+def _with_own_ranks(b: Builder, node: Node, results: list[Value]) -> list[Value]:
+    return [b.reshape(new, old.shape) for new, old in zip(results, node.outputs, strict=True)]
+
+
+@PASS.rule("Reshape", "Squeeze", fixes=_VECTOR)
+def sum_to_scalar(b: Builder, node: Node) -> Value:
+    """Reach rank 0 by adding up a single element."""
+    x = node.inputs[0]
+    require(node.output.rank == 0)
+    return b.ReduceSum(b.reshape(x, [1, 1]), keepdims=0) if x.rank else x
+
+
+@PASS.rule("Squeeze", "Unsqueeze", "Flatten", "Transpose", fixes=(_VECTOR, "reshaping-by-axes"))
+def spell_out_shape(b: Builder, node: Node) -> Value:
+    """Reshape to the result's shape."""
+    require(node.output.rank > 0)
+    return b.reshape(node.inputs[0], node.output.shape)
+
+
+@PASS.rule(*BROADCASTING, "PRelu", fixes=_VECTOR)
+def broadcast_as_rows(b: Builder, node: Node) -> list[Value]:
+    """Give computed vectors and scalars the leading axes of size 1 that broadcasting implies."""
+    require(node.version >= 7)
+    return _with_own_ranks(b, node, b.like(node, *(x if x.is_constant else _row(b, x) for x in node.inputs)))
+
+
+@PASS.rule("Softmax", "LogSoftmax", "LayerNormalization", fixes=_VECTOR)
+def normalize_as_row(b: Builder, node: Node) -> list[Value]:
+    """Normalize a vector as a matrix of one row."""
+    require(node.inputs[0].rank == 1 and len(node.outputs) == 1)
+    return _with_own_ranks(b, node, b.like(node, _row(b, node.inputs[0]), axis=1))
+
+
+@PASS.rule("Concat", "Split", "Slice", fixes=_VECTOR)
+def cut_and_join_as_columns(b: Builder, node: Node) -> list[Value]:
+    """Cut or join vectors as matrices of one column."""
+    x = node.inputs[0]
+    require(x.rank == 1)
+    if node.op == "Slice":
+        ((_, start, end, step),) = written_bounds(node)
+        steps = None if step == 1 else [step]
+        return _with_own_ranks(
+            b, node, [b.Slice(_column(b, x), starts=[start], ends=[end], axes=[0], steps=steps)]
+        )
+    columns = [_column(b, each) for each in (node.inputs if node.op == "Concat" else [x])]
+    return _with_own_ranks(b, node, b.like(node, *columns, axis=0))
+
+
+@PASS.rule("Gather", fixes=_VECTOR)
+def gather_as_matrices(b: Builder, node: Node) -> list[Value]:
+    """Gather from a vector as from a column, and at computed indices as at a row of them."""
+    data, indices = node.inputs
+    indices = (
+        b.reshape(indices, padded(indices.shape, 1)) if indices.is_constant and not indices.rank else indices
+    )
+    data = _column(b, data) if data.rank == 1 else data
+    picked = b.like(node, data, indices if indices.is_constant else _row(b, indices), axis=node.axis())
+    return _with_own_ranks(b, node, picked)
+
+
+@PASS.rule("MatMul", fixes=_VECTOR)
+def multiply_as_matrices(b: Builder, node: Node) -> Value:
+    """Treat a vector as a row on the left, and as a column on the right."""
+    left, right = node.inputs
+    return b.reshape(
+        b.MatMul(_row(b, left), _column(b, right) if right.rank == 1 else right), node.output.shape
+    )
+
+
+@PASS.rule(*_REDUCTIONS, fixes=_VECTOR)
+def reduce_keeping_axes(b: Builder, node: Node) -> Value:
+    """Keep the reduced axes, in a matrix at least, and reshape them away afterwards."""
+    x, axes = node.inputs[0], reduced_axes(node)
+    require(x.rank > 0 and x.dtype == np.float32)
+    reduced = b.multi(node.op, _column(b, x) if x.rank == 1 else x, axes=axes, keepdims=1, outputs=1)[0]
+    return b.reshape(reduced, node.output.shape)

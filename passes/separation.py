@@ -1,0 +1,86 @@
+"""Keeping apart what a target would merge or confuse: neighbouring nodes, shared constants and names."""
+
+from __future__ import annotations
+
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Model, Node, Value
+from legalize.passes._copies import as_computed
+from legalize.rewrite.rules import Pass
+from legalize.targets.limits.fusion import CONVOLUTIONS, HAZARDS, absorber
+from legalize.targets.limits.load_time import (
+    quantized_name,
+    repeated_node_name,
+    shared_constants,
+    unreadable_unused_initializer,
+)
+
+PASS = Pass("separation", "Keep apart the nodes, constants and names that the target would merge")
+
+
+@PASS.rule(fixes=HAZARDS)
+def separate_from_producer(b: Builder, node: Node) -> list[Value]:
+    """Put a node that changes nothing between two that would be merged."""
+    require(not {"opset", "dtype"} & {*b.faults})
+    hazards = [HAZARDS[fault] for fault in b.faults if fault in HAZARDS]
+    inputs = [
+        _barrier(b, value)
+        if value.name and not value.is_constant and any(each(node, value) for each in hazards)
+        else value
+        for value in node.inputs
+    ]
+    return b.like(node, *inputs)
+
+
+def _barrier(b: Builder, x: Value) -> Value:
+    """A convolution absorbs an Identity as well, but not a Reshape."""
+    if absorber(x) not in CONVOLUTIONS and x.output_of is None:
+        return b.Identity(x)
+    return b.Reshape(x, shape=[size if isinstance(size, int) else 0 for size in x.shape] or [1])
+
+
+@PASS.rule("Split", fixes="split-to-output")
+def copy_parts_to_outputs(b: Builder, node: Node) -> list[Value]:
+    """Pass each part that the model returns through an Identity."""
+    return [
+        b.Identity(new) if old.output_of else new for new, old in zip(b.like(node), node.outputs, strict=True)
+    ]
+
+
+@PASS.rule(fixes="shared-constant")
+def copy_shared_constants(b: Builder, node: Node) -> list[Value]:
+    """Give the node its own copy of each constant that something else reads too."""
+    shared = shared_constants(node)
+    return b.like(node, *(b.constant(value.array()) if value in shared else value for value in node.inputs))
+
+
+@PASS.rule("Identity", fixes="constant-node")
+def compute_constant_output(b: Builder, node: Node) -> Value:
+    """Return a constant by joining it with an element of an input, and cutting that off again."""
+    x = node.inputs[0]
+    require(node.output.output_of is not None and x.dtype.kind != "O")
+    return b.cast(as_computed(b, b.cast(x, "float32")), x.dtype)
+
+
+@PASS.model_rule(fixes="repeated-node-name")
+def number_repeated_names(model: Model) -> None:
+    """Give each of the nodes that share a name a number of its own."""
+    for node in list(repeated_node_name(model)):
+        assert isinstance(node, Node)
+        node.name = model.fresh_name(node.name)
+
+
+@PASS.model_rule(fixes="quantized-name")
+def number_quantized_names(model: Model) -> None:
+    """Append a number to the inner tensors whose names would be taken for a dtype."""
+    for node in list(quantized_name(model)):
+        assert isinstance(node, Node)
+        require(node.output.output_of is None, "the output's name is part of the model's interface")
+        node.output.name = model.fresh_name(node.output.name)
+
+
+@PASS.model_rule(fixes="unreadable-unused-initializer")
+def drop_unreadable_initializers(model: Model) -> None:
+    """Remove the initializers that nothing reads and whose dtype the target lacks."""
+    names = set(unreadable_unused_initializer(model))
+    model.unused_initializers = {value for value in model.unused_initializers if value.name not in names}

@@ -1,0 +1,108 @@
+"""Comparisons, logic, rounding and choices from float arithmetic, for targets that have none of them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from legalize._schemas import is_float
+from legalize.graph.builder import Builder
+from legalize.graph.decline import require
+from legalize.graph.ir import Node, Value
+from legalize.graph.ranges import value_range
+from legalize.passes._copies import as_computed
+from legalize.passes._elementwise import number_beside
+from legalize.rewrite.rules import Pass
+from legalize.targets.limits.float_storage import ROUNDING_OFFSET, STEP_EXPONENT
+
+PASS = Pass("thresholds", "Compare, round and choose with float arithmetic alone")
+
+_ORDERED = "what is compared holds no NaN, and no infinity on both sides"
+
+
+def _is_positive(b: Builder, size: Value) -> Value:
+    """0 for 0 and 1 for anything above: a tiny power lifts every number of (0, 1] to 1."""
+    return b.Pow(b.Tanh(size), STEP_EXPONENT)
+
+
+def _as_float32(b: Builder, x: Value) -> Value:
+    require(x.dtype.kind != "O")
+    if x.dtype != np.float32 and x.dtype.itemsize >= 4:
+        b.assume("integers stay below 2^24, and doubles need no more than float32's range and precision")
+    return b.cast(x, np.float32)
+
+
+@PASS.rule("Greater", "Less", "GreaterOrEqual", "LessOrEqual", "Equal", fixes="operator", condition=_ORDERED)
+def compare_by_difference(b: Builder, node: Node) -> Value:
+    """Tell whether the difference, or its positive part, is zero."""
+    require(node.version >= 7)
+    left, right = (_as_float32(b, x) for x in node.inputs)
+    if node.op in ("Less", "GreaterOrEqual"):
+        left, right = right, left
+    tests_for_nan = node.op == "Greater" and value_range(left)[0] >= 0 > value_range(right)[1]
+    require(not tests_for_nan, "the target has no comparison, so it cannot find NaN")
+    difference = b.Sub(left, right)
+    differs = _is_positive(b, b.Abs(difference) if node.op == "Equal" else b.Relu(difference))
+    return b.cast(differs if node.op in ("Greater", "Less") else b.Sub(1, differs), bool)
+
+
+@PASS.rule("And", "Or", "Not", fixes="operator")
+def logic_on_zeros_and_ones(b: Builder, node: Node) -> Value:
+    """And is a product, Or a maximum, and Not is `1 - x`."""
+    require(node.op == "Not" or node.version >= 7)
+    operands = [b.cast(x, np.float32) for x in node.inputs]
+    combine = {"And": b.Mul, "Or": b.Max}.get(node.op)
+    return b.cast(combine(*operands) if combine else b.Sub(1, *operands), bool)
+
+
+@PASS.rule("Cast", fixes="ignored-cast")
+def convert_before_casting(b: Builder, node: Node) -> Value:
+    """Compare with zero, or cut the fraction off, so that the Cast itself has nothing to do."""
+    x, dtype = node.inputs[0], node.output.dtype
+    if dtype.kind == "b":
+        if is_float(x.dtype):
+            b.assume("what is cast to bool holds no NaN")
+        return b.Greater(b.Abs(b.cast(x, np.float32)), 0)
+    require(is_float(x.dtype) and not is_float(dtype), f"the target cannot round or wrap around to {dtype}")
+    x = _as_float32(b, x)
+    whole = b.Floor(b.Relu(x)) if value_range(x)[0] < 0 else b.Floor(x)
+    return b.cast(b.Sub(whole, b.Floor(b.Relu(b.Neg(x)))) if value_range(x)[0] < 0 else whole, dtype)
+
+
+@PASS.rule("Floor", "Ceil", fixes="operator", condition="what is rounded stays below 2^22")
+def round_then_correct(b: Builder, node: Node) -> Value:
+    """Round to the nearest whole number by adding a large one, and step back where that went the wrong way."""
+    x = node.inputs[0]
+    require(x.dtype == np.float32)
+    nearest = b.Sub(b.Add(x, ROUNDING_OFFSET), ROUNDING_OFFSET)
+    if node.op == "Floor":
+        return b.Sub(nearest, _is_positive(b, b.Relu(b.Sub(nearest, x))))
+    return b.Add(nearest, _is_positive(b, b.Relu(b.Sub(x, nearest))))
+
+
+@PASS.rule("Where", fixes="operator", condition="no row of a guarded Softmax is masked entirely with -inf")
+def drop_softmax_guard(b: Builder, node: Node) -> Value:
+    """Leave out the `Where(IsNaN(p), 0, p)` that exporters put after the Softmax of attention."""
+    condition, zero, weights = node.inputs
+    test, softmax = condition.producer, weights.producer
+    require(test and test.op == "IsNaN" and test.inputs[0] is weights and number_beside(zero, weights) == 0)
+    require(softmax and softmax.op == "Softmax")
+    return weights
+
+
+@PASS.rule("Where", fixes="operator", condition="the choices of Where hold no NaN")
+def where_by_extremes(b: Builder, node: Node) -> Value:
+    """`Max(Min(a, s), Min(b, -s))`, where s is infinity if the condition holds and minus infinity if not."""
+    condition, if_true, if_false = node.inputs
+    require(if_true.dtype == np.float32)
+    gate = b.Mul(b.Sub(b.cast(condition, np.float32), 0.5), math.inf)
+    return b.Max(b.Min(gate, if_true), b.Min(b.Neg(gate), if_false))
+
+
+@PASS.rule("Where", fixes="constant-of-another-dtype")
+def compute_the_condition(b: Builder, node: Node) -> Value:
+    """Store a constant condition as floats, and compare those at run time."""
+    condition, if_true, if_false = node.inputs
+    require(condition.is_constant and if_true.dtype == np.float32)
+    return b.Where(b.Greater(as_computed(b, b.cast(condition, np.float32)), 0), if_true, if_false)
