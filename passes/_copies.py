@@ -33,15 +33,20 @@ def _repeated(b: Builder, x: Value, axis: int, count: int) -> Value:
 
 
 def as_computed(b: Builder, x: Value) -> Value:
-    """A constant as the result of a node: joined with one element of a computed tensor, and cut off again."""
+    """A float32 constant as the result of a node: joined with a computed number, and cut off again."""
     if not x.is_constant:
         return x
     sources = (each for each in b.values_at_hand() if not each.is_constant and each.sizes is None)
-    if (source := next((each for each in sources if each.known_shape), None)) is None:
+    if (source := next((each for each in sources if each.known_shape and 0 not in each.shape), None)) is None:
         raise Decline("the target cannot return or combine a constant in a model without inputs")
-    ones = [1] * source.rank
-    element = b.reshape(source, [1, product(source.shape)]) if source.is_static else None
-    element = b.slice(element, 1, 0, 1) if element else b.Slice(source, starts=[0] * source.rank, ends=ones)
     count = product(x.shape)
-    joined = b.Concat(b.reshape(x, [1, count]), b.cast(b.reshape(element, [1, 1]), x.dtype), axis=1)
+    joined = b.Concat(b.reshape(x, [1, count]), _one(b, b.cast(source, np.float32)), axis=1)
     return b.reshape(b.slice(joined, 1, 0, count), x.shape)
+
+
+def _one(b: Builder, source: Value) -> Value:
+    """A computed 1 of shape (1, 1). Infinity and NaN to the power of 0 are 1 as well."""
+    row = b.reshape(source, [1, product(source.shape)])
+    if source.is_static:
+        return b.Pow(b.slice(row, 1, 0, 1), 0)
+    return b.Pow(b.reshape(b.GlobalMaxPool(b.reshape(source, [1, 1, 1, row.shape[1]])), [1, 1]), 0)

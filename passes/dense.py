@@ -7,11 +7,14 @@ import numpy as np
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
+from legalize.graph.shape_rules import reduced_axes
 from legalize.graph.sizes import broadcast_shapes, is_static, product
 from legalize.passes._copies import as_computed, stretched
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("dense", "Write matrix products as dense layers, and reductions as pooling")
+
+_REDUCING_LIMITS = ("reduction-beyond-pooling", "reduction-beyond-two-axes", "symbolic-reduction")
 
 
 @PASS.rule("Gemm", fixes="gemm-beyond-dense-layer")
@@ -52,18 +55,23 @@ def computed_factors_of_one_batch(b: Builder, node: Node) -> Value:
     return b.MatMul(*(stretched(b, as_computed(b, x), (*batch, *x.shape[-2:])) for x in node.inputs))
 
 
-def reduced_axes(node: Node) -> list[int]:
-    rank = node.inputs[0].rank
-    axes = sorted({axis % rank for axis in node.ints("axes")})
-    require(axes or not node.attr("noop_with_empty_axes"))
-    return axes or list(range(rank))
+@PASS.rule("ReduceMax", "ReduceMean", fixes=("symbolic-reduction", "size-needed-at-load"))
+def reduce_by_global_pool(b: Builder, node: Node) -> Value:
+    """Pool globally, where the reduced axes are those of an image."""
+    x = node.inputs[0]
+    require(x.rank in (3, 4) and reduced_axes(node) == list(range(2, x.rank)))
+    return b.reshape(
+        (b.GlobalMaxPool if node.op == "ReduceMax" else b.GlobalAveragePool)(x), node.output.shape
+    )
 
 
-@PASS.rule("ReduceMax", "ReduceMean", "ReduceSum", fixes=("reduction-beyond-pooling", "symbolic-reduction"))
+@PASS.rule("ReduceMax", "ReduceMean", "ReduceSum", fixes=_REDUCING_LIMITS)
 def reduce_by_pooling(b: Builder, node: Node) -> Value:
     """View the reduced axes as the height of an image, and pool each of its columns."""
     x, axes = node.inputs[0], reduced_axes(node)
-    require(x.dtype == np.float32 and axes)
+    if all(x.shape[axis] == 1 for axis in axes):
+        return b.reshape(x, node.output.shape)
+    require(x.dtype == np.float32)
     if axes[-1] - axes[0] >= len(axes) or not is_static(x.shape[axes[-1] + 1 :]):
         x = b.transpose(x, [*(axis for axis in range(x.rank) if axis not in axes), *axes])
         axes = list(range(x.rank - len(axes), x.rank))
@@ -83,6 +91,6 @@ def reduce_by_pooling(b: Builder, node: Node) -> Value:
 @PASS.rule("ReduceMin")
 def minimum_by_negation(b: Builder, node: Node) -> Value:
     """`-ReduceMax(-x)`."""
-    x = node.inputs[0]
-    require(x.dtype.kind == "f" and "opset" not in b.faults)
-    return b.Neg(b.ReduceMax(b.Neg(x), axes=reduced_axes(node), keepdims=node.attr("keepdims")))
+    x, axes = node.inputs[0], reduced_axes(node)
+    require(x.dtype.kind == "f" and axes and set(b.faults) != {"opset"})
+    return b.Neg(b.ReduceMax(b.Neg(x), axes=axes, keepdims=node.attr("keepdims")))

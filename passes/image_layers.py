@@ -7,12 +7,12 @@ import itertools
 import numpy as np
 
 from legalize import _ceilings
-from legalize.graph.builder import Builder
+from legalize.graph.builder import Builder, reshape_pattern
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.graph.ranges import value_range
-from legalize.graph.sizes import product
-from legalize.graph.slices import cuts
+from legalize.graph.sizes import product, static
+from legalize.graph.slices import cuts, margins
 from legalize.graph.windows import windows
 from legalize.passes._images import FINITE, pad_for
 from legalize.passes.convolution import convolve_by_matmul
@@ -69,7 +69,24 @@ def apply_computed_weights(b: Builder, node: Node) -> Value | list[Value | None]
     return (convolve_by_matmul if node.op == "Conv" else prelu_by_parts)(b, node)  # type: ignore[return-value]
 
 
-@PASS.rule("Slice", fixes=("irregular-slice", "backward-slice"))
+@PASS.rule("Reshape", fixes=("run-time-parameter", "size-needed-at-load"))
+def write_fixed_sizes(b: Builder, node: Node) -> Value:
+    """Store the shape with every fixed size written out."""
+    node.inputs[1].dims()  # declines if they depend on the data
+    pattern = reshape_pattern(node.inputs[0].shape, node.output.shape)
+    return b.Reshape(node.inputs[0], shape=static(pattern))
+
+
+@PASS.rule("Pad", fixes=("pad-of-listed-axes", "omitted-parameter"))
+def pad_every_axis(b: Builder, node: Node) -> list[Value]:
+    """List the pads of all axes."""
+    pads = np.zeros((2, node.inputs[0].rank), np.int64)
+    for axis, before, after in margins(node):
+        pads[:, axis] = int(before), int(after)
+    return b.like(node, pads=pads.ravel().tolist(), axes=None)
+
+
+@PASS.rule("Slice", fixes=("irregular-slice", "backward-slice", "omitted-parameter"))
 def slice_plainly(b: Builder, node: Node) -> Value:
     """Slice one axis at a time between bounds counted from the front, and gather where the step is negative."""
     x = node.inputs[0]

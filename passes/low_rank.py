@@ -10,11 +10,11 @@ import numpy as np
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
+from legalize.graph.shape_rules import reduced_axes
 from legalize.graph.sizes import padded
 from legalize.graph.slices import written_bounds
-from legalize.passes.dense import reduced_axes
 from legalize.rewrite.rules import Pass
-from legalize.targets.limits.load_time import BROADCASTING
+from legalize.targets.limits._layers import ACTIVATIONS, BROADCASTING
 
 PASS = Pass("low-rank", "Compute on vectors and scalars as matrices")
 
@@ -54,6 +54,13 @@ def broadcast_as_rows(b: Builder, node: Node) -> list[Value]:
     """Give computed vectors and scalars the leading axes of size 1 that broadcasting implies."""
     require(node.version >= 7)
     return _with_own_ranks(b, node, b.like(node, *(x if x.is_constant else _row(b, x) for x in node.inputs)))
+
+
+@PASS.rule(*ACTIVATIONS, fixes=_VECTOR)
+def activate_as_row(b: Builder, node: Node) -> list[Value]:
+    """Apply a function of single elements to a matrix of one row."""
+    require(node.inputs[0].rank < 2)
+    return _with_own_ranks(b, node, b.like(node, _row(b, node.inputs[0])))
 
 
 @PASS.rule("Softmax", "LogSoftmax", "LayerNormalization", fixes=_VECTOR)
@@ -103,6 +110,15 @@ def multiply_as_matrices(b: Builder, node: Node) -> Value:
 def reduce_keeping_axes(b: Builder, node: Node) -> Value:
     """Keep the reduced axes, in a matrix at least, and reshape them away afterwards."""
     x, axes = node.inputs[0], reduced_axes(node)
-    require(x.rank > 0 and x.dtype == np.float32)
+    require(axes and x.dtype == np.float32)
     reduced = b.multi(node.op, _column(b, x) if x.rank == 1 else x, axes=axes, keepdims=1, outputs=1)[0]
     return b.reshape(reduced, node.output.shape)
+
+
+@PASS.rule("ArgMax", "ArgMin", fixes=_VECTOR)
+def search_keeping_axis(b: Builder, node: Node) -> list[Value]:
+    """Keep the searched axis, in a matrix at least, and reshape it away afterwards."""
+    x = node.inputs[0]
+    return _with_own_ranks(
+        b, node, b.like(node, _column(b, x) if x.rank == 1 else x, axis=node.axis(), keepdims=1)
+    )

@@ -11,10 +11,12 @@ from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.passes._elementwise import polynomial
 from legalize.rewrite.rules import Pass
-from legalize.targets.limits.float_storage import ROUNDING_OFFSET
+from legalize.targets.limits.float_storage import ROUNDING_OFFSET, STEP_EXPONENT
 
 PASS = Pass("powers", "Write elementary functions with Pow, Exp and polynomials")
 
+_LOG_DOMAIN = "the input of Log is finite, and either 0 or above 1e-30"
+_SMALLEST_NORMAL = 2.0**-126
 _SMALL_POWER = 2.0**-10
 _TURN_HIGH = 6.28125
 """2 pi to eight bits, so that its multiples are exact."""
@@ -38,13 +40,16 @@ def abs_as_leaky_relu(b: Builder, node: Node) -> Value:
     return b.LeakyRelu(_float32_input(node), alpha=-1.0)
 
 
-@PASS.rule("Log", fixes="operator", condition="the input of Log is positive and finite", error_bound=2e-4)
+@PASS.rule("Log", fixes="operator", condition=_LOG_DOMAIN, error_bound=2e-4)
 def log_from_powers(b: Builder, node: Node) -> Value:
     """Estimate with `(x^e - x^-e) / 2e` for a small e, and refine with one step of Halley's method."""
     x = _float32_input(node)
-    estimate = b.Mul(b.Sub(b.Pow(x, _SMALL_POWER), b.Pow(x, -_SMALL_POWER)), 0.5 / _SMALL_POWER)
-    rest = b.Mul(x, b.Exp(b.Neg(estimate)))
-    return b.Add(estimate, b.Div(b.Mul(b.Sub(rest, 1), 2), b.Add(rest, 1)))
+    positive = b.Add(x, _SMALLEST_NORMAL)
+    spread = b.Sub(b.Pow(positive, _SMALL_POWER), b.Pow(positive, -_SMALL_POWER))
+    estimate = b.Mul(spread, 0.5 / _SMALL_POWER)
+    rest = b.Mul(positive, b.Exp(b.Neg(estimate)))
+    refined = b.Add(estimate, b.Div(b.Mul(b.Sub(rest, 1), 2), b.Add(rest, 1)))
+    return b.Sub(refined, b.Sub(b.Pow(x, -STEP_EXPONENT), 1))  # infinity for 0, and otherwise nothing
 
 
 @PASS.rule("Sin", "Cos", fixes="operator", condition="angles stay below 10^5", error_bound=4e-6)

@@ -14,8 +14,8 @@ from legalize.graph.sizes import Shape, padded, product
 from legalize.passes._copies import stretched
 from legalize.passes._elementwise import stretches, uniform
 from legalize.rewrite.rules import Pass
-from legalize.targets.limits.load_time import shape_at_load
-from legalize.targets.limits.scaling import HIGHEST_RANK, is_number, varying_axes
+from legalize.targets.limits._layers import is_number, shape_at_load, varying_axes
+from legalize.targets.limits.scaling import HIGHEST_RANK
 
 PASS = Pass("scaling", "Lay the operands of arithmetic out as the target's layers want them")
 

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
+from legalize.graph.emitter import Emitter
 from legalize.graph.ir import Model, Node, Value
 from legalize.passes._copies import as_computed
 from legalize.rewrite.rules import Pass
+from legalize.targets.limit import all_limits
+from legalize.targets.limits._layers import fed
 from legalize.targets.limits.fusion import CONVOLUTIONS, HAZARDS, absorber
-from legalize.targets.limits.load_time import (
-    quantized_name,
-    repeated_node_name,
-    shared_constants,
-    unreadable_unused_initializer,
-)
+from legalize.targets.limits.wiring import quantized_name, shared_constants, unreadable_unused_initializer
 
 PASS = Pass("separation", "Keep apart the nodes, constants and names that the target would merge")
 
 
-@PASS.rule(fixes=HAZARDS)
+@PASS.rule(fixes=[name for name in all_limits() if name in HAZARDS])
 def separate_from_producer(b: Builder, node: Node) -> list[Value]:
     """Put a node that changes nothing between two that would be merged."""
     require(not {"opset", "dtype"} & {*b.faults})
@@ -34,7 +32,8 @@ def separate_from_producer(b: Builder, node: Node) -> list[Value]:
 
 def _barrier(b: Builder, x: Value) -> Value:
     """A convolution absorbs an Identity as well, but not a Reshape."""
-    if absorber(x) not in CONVOLUTIONS and x.output_of is None:
+    layer = absorber(x)
+    if (layer is None or layer.op not in CONVOLUTIONS) and x.output_of is None:
         return b.Identity(x)
     return b.Reshape(x, shape=[size if isinstance(size, int) else 0 for size in x.shape] or [1])
 
@@ -62,12 +61,22 @@ def compute_constant_output(b: Builder, node: Node) -> Value:
     return b.cast(as_computed(b, b.cast(x, "float32")), x.dtype)
 
 
-@PASS.model_rule(fixes="repeated-node-name")
-def number_repeated_names(model: Model) -> None:
-    """Give each of the nodes that share a name a number of its own."""
-    for node in list(repeated_node_name(model)):
-        assert isinstance(node, Node)
-        node.name = model.fresh_name(node.name)
+@PASS.rule(fixes="omitted-parameter")
+def end_at_last_parameter(b: Builder, node: Node) -> list[Value]:
+    """Leave out the empty names after the last input that is given."""
+    require(node.inputs[-1].absent)
+    return b.like(node)
+
+
+@PASS.model_rule(fixes="unused-input")
+def read_unused_inputs(model: Model) -> None:
+    """Give each unused input an Identity, whose result goes nowhere."""
+    copies = Emitter(model)
+    for value in fed(model):
+        if not value.uses:
+            require(value.container is None and 0 not in value.shape)
+            copies.copy(value)
+    model.graph.nodes[:0] = copies.nodes
 
 
 @PASS.model_rule(fixes="quantized-name")

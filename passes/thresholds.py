@@ -106,3 +106,16 @@ def compute_the_condition(b: Builder, node: Node) -> Value:
     condition, if_true, if_false = node.inputs
     require(condition.is_constant and if_true.dtype == np.float32)
     return b.Where(b.Greater(as_computed(b, b.cast(condition, np.float32)), 0), if_true, if_false)
+
+
+@PASS.rule("ArgMax", "ArgMin", fixes="operator", condition="what is searched is finite")
+def search_by_comparison(b: Builder, node: Node) -> Value:
+    """Rank the positions, and take the highest rank among those that hold the extreme."""
+    x, axis = _as_float32(b, node.inputs[0]), node.axis()
+    x, last = x if node.op == "ArgMax" else b.Neg(x), int(x.shape[axis]) - 1
+    ranks = np.arange(last + 1, dtype=np.float32).reshape(-1, *[1] * (x.rank - 1 - axis))
+    from_the_end = node.attr("select_last_index", 0)
+    falls_short = _is_positive(b, b.Neg(b.Sub(x, b.ReduceMax(x, axes=[axis], keepdims=1))))
+    ranked = b.Mul(b.Sub(1, falls_short), ranks if from_the_end else last - ranks)
+    best = b.ReduceMax(ranked, axes=[axis], keepdims=1)
+    return b.cast(b.reshape(best if from_the_end else b.Sub(last, best), node.output.shape), np.int64)

@@ -33,7 +33,7 @@ _MOVING = {
         "Split",
         "Gather",
     ),
-    *("Expand", "Tile", "ReduceMax", "ReduceMin", "MaxPool"),
+    *("Expand", "Tile", "ReduceMax", "ReduceMin", "MaxPool", "GlobalMaxPool"),
 }
 _KEEPING_TRUTH = {"Mul", "Min", "Max", "Concat"}
 _KEEPING_WHOLE = _KEEPING_TRUTH | {"Add", "Sub", "Neg", "Abs", "Relu", "MatMul", "ReduceSum", "Pad"}

@@ -5,15 +5,23 @@ Each limit is about one input of the later node, so that a rule can put somethin
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import padded
 from legalize.targets.limit import describe, limit
-from legalize.targets.limits.load_time import ACTIVATIONS, ARITHMETIC, COPIES, computed
-from legalize.targets.limits.scaling import is_number, varying_axes
+from legalize.targets.limits._layers import (
+    ACTIVATIONS,
+    ARITHMETIC,
+    COPIES,
+    computed,
+    fed,
+    has_fixed_sizes,
+    is_number,
+    varying_axes,
+)
 
 Hazard = Callable[[Node, Value], object]
 HAZARDS: dict[str, Hazard] = {}
@@ -22,24 +30,6 @@ HAZARDS: dict[str, Hazard] = {}
 CONVOLUTIONS = ("Conv", "ConvTranspose")
 _PER_CHANNEL = (*CONVOLUTIONS, "BatchNormalization", "InstanceNormalization")
 _EXTREME = 2.0**20
-
-_COMMON_PATTERNS = (
-    ("Div", "ReduceSum", "Exp"),
-    ("Sub", "Log", "ReduceSum", "Exp"),
-    ("Div", "ReduceL2"),
-    ("Div", "Expand", "Clip", "ReduceL2"),
-    ("Mul", "Reciprocal", "Sqrt", "Max", "ReduceSum"),
-    ("Mul", "Elu", "Div"),
-    ("Add", "Mul", "Reshape", "Mul", "Div", "Sqrt"),
-)
-_GATES = (("Mul", "HardSigmoid"), ("Mul", "Tanh", "Softplus"))
-_TRANSFORMER_PATTERNS = (
-    ("Log", "Add", "Exp"),
-    ("Mul", "Mul", "Add", "Erf", "Div"),
-    ("Mul", "Mul", "Add", "Tanh", "Mul", "Add"),
-    ("Add", "Mul", "Div", "Sqrt", "Add", "ReduceMean", "Pow"),
-    ("Reshape", "Transpose", "MatMul", "Softmax", "MatMul", "Div", "Transpose"),
-)
 
 
 def hazard(probe: str) -> Callable[[Hazard], Hazard]:
@@ -62,26 +52,25 @@ def _op_before(value: Value) -> str:
     return value.producer.op if value.producer is not None and len(value.users) == 1 else ""
 
 
-def _constant_of(node: Node) -> Value | None:
+def constant_of(node: Node) -> Value | None:
     constants = [value for value in node.inputs if value.is_constant]
     return constants[0] if node.op in ARITHMETIC and constants else None
 
 
 def _is_linear_in_one_number(node: Node) -> bool:
-    constant = _constant_of(node)
+    constant = constant_of(node)
     return node.op == "Neg" or (constant is not None and is_number(constant))
 
 
-def absorber(value: Value) -> str:
+def absorber(value: Value) -> Node | None:
     """The layer with weights per channel that would take in a scale or an offset applied to this value."""
     while (node := value.producer) is not None and len(value.users) <= 1 and computed(node):
-        is_linear = node.op in (*COPIES, "Neg", "Pow") or _constant_of(node) is not None
         if node.op in _PER_CHANNEL:
-            return (node.op == "BatchNormalization" and absorber(node.inputs[0])) or node.op
-        if not is_linear:
+            return (absorber(node.inputs[0]) if node.op == "BatchNormalization" else None) or node
+        if node.op not in (*COPIES, "Neg", "Pow") and constant_of(node) is None:
             break
         value = computed(node)[0]
-    return ""
+    return None
 
 
 @hazard("""
@@ -115,7 +104,7 @@ def merged_extreme_constants(node: Node, value: Value) -> bool:
 
 
 def _is_extreme(node: Node) -> bool:
-    if (constant := _constant_of(node)) is None:
+    if (constant := constant_of(node)) is None:
         return False
     size = float(np.abs(constant.array()).item())
     return size >= _EXTREME or (node.op in ("Mul", "Div") and size <= 1 / _EXTREME)
@@ -129,7 +118,7 @@ def _is_extreme(node: Node) -> bool:
 """)
 def scale_merged_into_channels(node: Node, value: Value) -> bool:
     """after a convolution or a normalization, the target takes any constant operand to be one per channel."""
-    constant = _constant_of(node)
+    constant = constant_of(node)
     if (
         constant is None
         or is_number(constant)
@@ -172,7 +161,7 @@ def input_joined_in_place(node: Node, value: Value) -> bool:
     """the target expects each part of a Concat to be written into the whole, which nothing does for an input."""
     if node.op != "Concat" or value.producer is not None:
         return False
-    return sum(len(each.users) for each in node.model.graph.inputs if not each.is_constant) == 1
+    return sum(len(each.users) for each in fed(node.model)) == 1
 
 
 @hazard("""
@@ -184,48 +173,25 @@ def input_joined_in_place(node: Node, value: Value) -> bool:
 """)
 def output_merged_away(node: Node, value: Value) -> bool:
     """the target merges past an output of the model that another node reads."""
-    return value.output_of is not None and node.op != "Reshape" and bool(absorber(value) or _is_merged(value))
-
-
-def _is_merged(value: Value) -> bool:
-    return value.producer is not None and _is_linear_in_one_number(value.producer) and _scales(value.users)
-
-
-def _scales(users: Sequence[Node]) -> bool:
-    return len(users) == 1 and users[0].op not in COPIES
+    if value.output_of is None or value.producer is None or node.op == "Reshape":
+        return False
+    scales_twice = _is_linear_in_one_number(value.producer) and node.op not in COPIES
+    return len(value.users) == 1 and (node.op == "Concat" or scales_twice or absorber(value) is not None)
 
 
 @hazard("""
-    g (float[1,2,3,3] x, float[1,2,3,3] z) => (float[1,2,3,3] y) {
-        powers = Exp(x)
-        others = Exp(z)
-        total = ReduceSum<axes = [1], keepdims = 1>(others)
-        y = Div(powers, total)
+    g (float[N,2,3,3] x, float[2,3,2,2] w, float[3] w_bias, float[3] posw) => (float[N,3,4,4] y) {
+        features = ConvTranspose<kernel_shape = [2, 2]>(x, w)
+        y = BatchNormalization(features, posw, w_bias, w_bias, posw)
     }
 """)
-def mistaken_formula(node: Node, value: Value) -> bool:
-    """the target takes these operators for a Softmax, a norm or an activation, without comparing their inputs."""
-    if any(_sources(node, value, pattern) for pattern in _COMMON_PATTERNS):
-        return True
-    gated = [source for pattern in _GATES for source in _sources(node, value, pattern)]
-    return any(source not in node.inputs or value.uses > 1 for source in gated)
-
-
-@hazard("""
-    g (float[2,3] x) => (float[2,3] y) <float[1] c = {3}> { e = Exp(x) sum = Add(e, c) y = Log(sum) }
-""")
-def mistaken_layer(node: Node, value: Value) -> bool:
-    """the target takes these operators for a Softplus or a part of a transformer, whatever their constants."""
-    return any(_sources(node, value, pattern) for pattern in _TRANSFORMER_PATTERNS)
-
-
-def _sources(node: Node, value: Value, ops: Sequence[str]) -> list[Value]:
-    """What enters a chain of these ops, listed from the node backwards through this input."""
-    values = [value] if node.op == ops[0] else []
-    for op in ops[1:]:
-        producers = [each.producer for each in values if each.producer and each.producer.op == op]
-        values = [each for producer in producers for each in producer.inputs]
-    return values
+def scale_merged_into_transposed(node: Node, value: Value) -> bool:
+    """the target merges a scale into a ConvTranspose regardless of groups, in place, and anew for each size."""
+    scales = node.op in ("BatchNormalization", "Neg", "Pow", "Sub") or constant_of(node) is not None
+    if not scales or (layer := absorber(value)) is None or layer.op != "ConvTranspose":
+        return False
+    shares_bias = any(bias.uses > 1 for bias in layer.inputs[2:])
+    return layer.attr("group") > 1 or shares_bias or not has_fixed_sizes(node.model)
 
 
 @hazard("""
@@ -238,23 +204,15 @@ def _sources(node: Node, value: Value, ops: Sequence[str]) -> list[Value]:
     }
 """)
 def sum_merged_into_convolution(node: Node, value: Value) -> bool:
-    """the target has a convolution add to the other operand's memory, which a Concat or a Split shares."""
-    if node.op != "Add" or absorber(value) != "Conv" or len(computed(node)) < 2:
+    """the target has a convolution add to the other operand, which fails on shared memory, volumes or new sizes."""
+    if (
+        node.op != "Add"
+        or len(computed(node)) < 2
+        or (layer := absorber(value)) is None
+        or layer.op != "Conv"
+    ):
         return False
-    others = [each.producer for each in node.inputs if each is not value]
-    return any(other is None or other.op in ("Concat", "Split") for other in others)
-
-
-@hazard("""
-    g (float[2,3] x, float[3,4] w, float[4] w_bias) => (float[2,4] product, float[2,4] y) {
-        product = MatMul(x, w)
-        y = Add(product, w_bias)
-    }
-""")
-def bias_merged_into_matmul(node: Node, value: Value) -> bool:
-    """the target takes a constant added to a matrix product for its bias, and drops the product itself."""
-    constant, product = _constant_of(node), value.producer
-    if node.op != "Add" or constant is None or product is None or product.op != "MatMul":
-        return False
-    is_bias = constant.shape == value.shape[-1:] and constant.uses == 1
-    return product.inputs[1].is_constant and (value.output_of is not None or not is_bias)
+    other = node.inputs[node.inputs[0] is value]
+    if other.producer is None or other.producer.op in ("Concat", "Split") or value.rank > 4:
+        return True
+    return not has_fixed_sizes(node.model) and (value.producer is not layer or other.shape != value.shape)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from legalize.executor.interpolation import Method
 from legalize.graph.ir import Node
 from legalize.graph.resizing import Stretch, method_of, stretches, wanted_sizes
@@ -9,6 +11,9 @@ from legalize.graph.sizes import bounds
 from legalize.graph.slices import cuts, written_bounds
 from legalize.graph.windows import is_padded
 from legalize.targets.limit import limit
+from legalize.targets.limits._layers import has_only_symbolic_batch, shape_at_load
+
+_LONGEST_CHECKED_AXIS = 4096
 
 
 def _by_pytorch(node: Node) -> bool:
@@ -49,18 +54,25 @@ def resampling_method(node: Node) -> bool:
     x, method, axes = node.inputs[0], method_of(node), stretches(node)
     if x.rank != 4 or method.crops or any(each.axis < 2 or each.scale is None for each in axes):
         return True
-    if wanted_sizes(node) is not None and not x.is_static and node.model.opset < 13:
-        return not all(each.is_fixed for each in axes) or len(axes) < 2
-    if method.mode == "nearest":
-        return not all(_is_whole(each) and each.agrees(method, Method()) for each in axes)
-    coordinates = method.coordinate_transformation_mode
-    if method.mode != "linear" or node.version < 11 or not all(map(_fills_length, axes)):
+    if wanted_sizes(node) is not None and not has_only_symbolic_batch(node.model):
         return True
-    return coordinates not in ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
+    coordinates = method.coordinate_transformation_mode
+    if coordinates not in ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"):
+        return True
+    if method.mode == "nearest":
+        return not all(_repeats_evenly(each) and each.agrees(method, Method()) for each in axes)
+    return method.mode != "linear" or node.version < 11 or not all(map(_fills_length, axes))
 
 
 def _is_whole(stretch: Stretch) -> bool:
     return stretch.scale is not None and stretch.scale % 1 == 0
+
+
+def _repeats_evenly(stretch: Stretch) -> bool:
+    """The target multiplies by the inverse of the scale, and 49 * (1 / 49) is below 1."""
+    pixels = np.arange(min(bounds(stretch.size)[1], _LONGEST_CHECKED_AXIS))
+    scale = stretch.scale or 1
+    return _is_whole(stretch) and bool((pixels * scale * (1 / scale) >= pixels).all())
 
 
 def _fills_length(stretch: Stretch) -> bool:
@@ -89,8 +101,6 @@ def irregular_slice(node: Node) -> bool:
     """the target only slices neighbouring axes, named in order from the front, within their bounds."""
     axes = node.ints("axes")
     if axes and (axes[0] < 0 or axes != list(range(axes[0], axes[0] + len(axes)))):
-        return True
-    if any(value.absent for value in node.inputs):
         return True
     return any(
         start != cut.start or bounds(end)[0] < 0
@@ -144,9 +154,9 @@ def edge_pad(node: Node) -> bool:
     <ir_version: 8, opset_import: ["" : 18]>
     g (float[2,3] x) => (float[2,5] y) <int64[2] pads = {1, 1}, int64[1] axes = {1}> { y = Pad(x, pads, , axes) }
 """)
-def pad_omitted_or_listed(node: Node) -> bool:
-    """the target needs the pads of every axis, and no input left out before the last."""
-    return node.input("axes") is not None or any(value.absent for value in node.inputs)
+def pad_of_listed_axes(node: Node) -> bool:
+    """the target needs the pads of every axis."""
+    return node.input("axes") is not None
 
 
 @limit("""
@@ -169,3 +179,28 @@ def layer_norm_beyond_vectors(node: Node) -> bool:
     return len(node.outputs) > 1 or any(
         value.absent or value.shape != normalized for value in node.inputs[1:]
     )
+
+
+@limit("g (float[2,3,4,5] x) => (float[1,3,1,5] y) { y = ReduceSum<axes = [0, 2], keepdims = 1>(x) }")
+def reduction_beyond_pooling(node: Node) -> bool:
+    """the target reduces by pooling, so only over the last two axes of a tensor of rank 3 or 4."""
+    rank = node.inputs[0].rank
+    if node.arg("axes") is None:
+        return bool(node.attr("keepdims"))
+    last = [axis % rank - rank for axis in node.ints("axes")]
+    return rank not in (3, 4) or last not in ([-2], [-1], [-2, -1])
+
+
+@limit("g (float[3,4,4,4] x) => (float[1,1,1,4] y) { y = ReduceSum<axes = [0, 1, 2], keepdims = 1>(x) }")
+def reduction_beyond_two_axes(node: Node) -> bool:
+    """the target only reduces one or two listed axes, which must be neither all axes nor all of size 1."""
+    x, axes = node.inputs[0], node.ints("axes")
+    if not axes:
+        return node.arg("axes") is not None
+    return len(axes) >= min(x.rank, 3) or all(shape_at_load(x.shape)[axis] == 1 for axis in axes)
+
+
+@limit("g (float[2,3,2,2,2] x) => (float[2,3,1,1,1] y) { y = GlobalAveragePool(x) }")
+def global_pool_of_volume(node: Node) -> bool:
+    """the target pools globally over one or two axes."""
+    return node.inputs[0].rank not in (3, 4)

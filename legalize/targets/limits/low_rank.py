@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from legalize.graph.ir import Model, Node
 from legalize.targets.limit import limit, model_limit
-from legalize.targets.limits.load_time import ACTIVATIONS, COPIES, computed
+from legalize.targets.limits._layers import COPIES, computed, fed
 
 
-@limit("g (float[4,4] x, float[4] z) => (float[4,4] y) { s = Softmax<axis = 0>(z) y = Add(x, s) }")
+@limit("g (float[4,4] x, float[4] z) => (float[4,4] y) { y = Add(z, x) }")
 def vector_operand(node: Node) -> bool:
     """the target only computes on tensors of rank 2 or more."""
-    if node.op in ACTIVATIONS | COPIES:
+    if node.op in COPIES or node.op == "Constant":
         return False
     if node.op == "Reshape":
         return node.output.rank == 0
@@ -27,9 +27,7 @@ def vector_operand(node: Node) -> bool:
 """)
 def scalar_input(model: Model) -> Iterator[str]:
     """the target cannot take an input of rank 0: export the model with the shape [1] for it."""
-    yield from (
-        value.name for value in model.graph.inputs if value.known_shape == () and not value.is_constant
-    )
+    yield from (value.name for value in fed(model) if value.known_shape == ())
 
 
 @model_limit("g (float[2,3] x) => (float[2] y) { y = ReduceMax<axes = [1], keepdims = 0>(x) }")
@@ -42,5 +40,4 @@ def vector_output(model: Model) -> Iterator[str]:
 @model_limit("g (float[2,3,4] x) => (float[2,3,4] y) { y = Relu(x) }")
 def input_read_as_picture(model: Model) -> Iterator[str]:
     """Python reads an array of rank 3 as a picture with channels: pass `cv2.Mat(array, wrap_channels=False)`."""
-    inputs = model.graph.inputs
-    yield from (value.name for value in inputs if len(value.known_shape or ()) == 3 and not value.is_constant)
+    yield from (value.name for value in fed(model) if len(value.known_shape or ()) == 3)

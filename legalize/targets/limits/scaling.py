@@ -6,22 +6,12 @@ neighbouring axes. Where that run starts depends on the op, and on whether the l
 
 from __future__ import annotations
 
-from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import Shape, padded, product
+from legalize.graph.ir import Node
+from legalize.graph.sizes import Shape, padded
 from legalize.targets.limit import limit
-from legalize.targets.limits.load_time import computed, shape_at_load
+from legalize.targets.limits._layers import computed, is_number, shape_at_load, varying_axes
 
 HIGHEST_RANK = 5
-
-
-def is_number(value: Value) -> bool:
-    return value.is_constant and product(value.shape) == 1
-
-
-def varying_axes(shape: Shape) -> range:
-    """From the first to the last axis whose size is not 1."""
-    axes = [axis for axis, size in enumerate(shape) if size != 1]
-    return range(axes[0], axes[-1] + 1) if axes else range(0)
 
 
 @limit("g (float[1,3,4,1] x, float[1,3,1,5] z) => (float[1,3,4,5] y) { y = Mul(x, z) }")
@@ -119,13 +109,3 @@ def gemm_beyond_dense_layer(node: Node) -> bool:
     if bias is not None and bias.shape not in ((columns,), (1, columns)):
         return True
     return [node.attr(name) for name in ("alpha", "beta", "transA", "transB")] != [1, 1, 0, 1]
-
-
-@limit("g (float[2,3,4,5] x) => (float[1,3,1,5] y) { y = ReduceSum<axes = [0, 2], keepdims = 1>(x) }")
-def reduction_beyond_pooling(node: Node) -> bool:
-    """the target reduces by pooling, so only over the last two axes of a tensor of rank 3 or 4."""
-    rank = node.inputs[0].rank
-    if node.arg("axes") is None:
-        return bool(node.attr("keepdims"))
-    last = [axis % rank - rank for axis in node.ints("axes")]
-    return rank not in (3, 4) or last not in ([-2], [-1], [-2, -1])

@@ -1,0 +1,57 @@
+"""What the limits of a backend that turns nodes into layers have in common."""
+
+from __future__ import annotations
+
+from legalize.graph.ir import Model, Node, Value
+from legalize.graph.sizes import Shape, evaluate, is_static, leaves, product
+
+ARITHMETIC = frozenset({"Add", "Sub", "Mul", "Div"})
+ACTIVATIONS = frozenset(
+    {
+        *("Relu", "LeakyRelu", "Elu", "Selu", "Celu", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Gelu"),
+        *("Softplus", "Softsign", "ThresholdedRelu", "Clip", "Neg", "Abs", "Sign", "Floor", "Ceil", "Round"),
+        *("Exp", "Log", "Sqrt", "Reciprocal", "Erf", "Sin", "Cos", "Tan", "Asin", "Acos", "Atan"),
+        *("Sinh", "Cosh", "Asinh", "Acosh", "Atanh"),
+    }
+)
+COPIES = frozenset({"Identity", "Cast", "Dropout"})
+"""Ops that become a layer that does nothing."""
+BROADCASTING = ARITHMETIC | {
+    *("Pow", "Min", "Max", "Sum", "Mean", "Where"),
+    *("Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"),
+}
+WITHOUT_PARAMETERS = BROADCASTING | {"Concat", "MatMul", "Gather"}
+"""Ops whose every input is data."""
+
+
+def computed(node: Node) -> list[Value]:
+    """The inputs that only a run tells."""
+    return [value for value in node.inputs if value.name and not value.is_constant]
+
+
+def fed(model: Model) -> list[Value]:
+    return [value for value in model.graph.inputs if not value.is_constant]
+
+
+def is_number(value: Value) -> bool:
+    return value.is_constant and product(value.shape) == 1
+
+
+def varying_axes(shape: Shape) -> range:
+    """From the first to the last axis whose size is not 1."""
+    axes = [axis for axis, size in enumerate(shape) if size != 1]
+    return range(axes[0], axes[-1] + 1) if axes else range(0)
+
+
+def shape_at_load(shape: Shape) -> tuple[int, ...]:
+    """The shape for a batch of 1."""
+    return tuple(evaluate(dim, {atom.name: 1 for atom in leaves(dim)}) for dim in shape)
+
+
+def has_fixed_sizes(model: Model) -> bool:
+    return all(value.is_static for value in fed(model))
+
+
+def has_only_symbolic_batch(model: Model) -> bool:
+    """The first axis of a matrix does not count as a batch."""
+    return all(is_static(value.shape[1:] if value.rank > 2 else value.shape) for value in fed(model))
