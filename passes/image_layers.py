@@ -38,7 +38,7 @@ def average_after_padding(b: Builder, node: Node) -> Value:
     return b.Div(means, shares[0])
 
 
-@PASS.rule("Conv", fixes="uneven-pads")
+@PASS.rule("Conv", fixes=("uneven-pads", "depthwise-padding"))
 def pad_before_convolving(b: Builder, node: Node) -> list[Value]:
     """Pad the input with a node of its own."""
     return b.like(node, pad_for(b, node.inputs[0], windows(node)), pads=None)

@@ -91,7 +91,7 @@ def drop_softmax_guard(b: Builder, node: Node) -> Value:
     return weights
 
 
-@PASS.rule("Where", fixes="operator", condition="the choices of Where hold no NaN")
+@PASS.rule("Where", fixes="operator", fallback=True, condition="the choices of Where hold no NaN")
 def where_by_extremes(b: Builder, node: Node) -> Value:
     """`Max(Min(a, s), Min(b, -s))`, where s is infinity if the condition holds and minus infinity if not."""
     condition, if_true, if_false = node.inputs

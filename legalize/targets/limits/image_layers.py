@@ -9,7 +9,7 @@ from legalize.graph.ir import Node
 from legalize.graph.resizing import Stretch, method_of, stretches, wanted_sizes
 from legalize.graph.sizes import bounds
 from legalize.graph.slices import cuts, written_bounds
-from legalize.graph.windows import is_padded
+from legalize.graph.windows import is_padded, windows
 from legalize.targets.limit import limit
 from legalize.targets.limits._layers import has_only_symbolic_batch, shape_at_load
 
@@ -39,6 +39,23 @@ def uneven_pads(node: Node) -> bool:
     """the target needs equal pads at both ends of an axis."""
     pads = node.attr("pads", [])
     return pads[: len(pads) // 2] != pads[len(pads) // 2 :] and (node.op, len(pads)) != ("Conv", 4)
+
+
+@limit("""
+    g (float[1,2,1,20] x, float[2,1,3,3] w) => (float[1,2,1,20] y) {
+        y = Conv<kernel_shape = [3, 3], group = 2, pads = [1, 1, 1, 1]>(x, w)
+    }
+""")
+def depthwise_padding(node: Node) -> bool:
+    """the target's depthwise kernel of size 3 takes each window to have at most one padded tap on an axis."""
+    filters, depth, *kernel = node.inputs[1].shape
+    if not 1 < node.attr("group") == filters or depth != 1 or set(kernel) != {3} or not is_padded(node):
+        return False
+    axes = windows(node)
+    if any(bounds(each.before)[0] > 1 for each in axes):  # then another kernel is used
+        return False
+    padded = [each for each in axes if (each.before, each.after) != (0, 0)]
+    return any(each.dilation > 1 or bounds(each.after)[1] > 1 or bounds(each.size)[0] < 2 for each in padded)
 
 
 @limit("""

@@ -55,6 +55,15 @@ def size_needed_at_load(node: Node) -> bool:
     raise Decline("an input has a symbolic size", [dim for value in fed(node.model) for dim in value.shape])
 
 
+@limit("g (float[N,3] x, float[N,3] z) => (float[N,3] y) { y = Add(x, z) }")
+def several_symbolic_inputs(node: Node) -> bool:
+    """the target works out all shapes as soon as one input is set, unless only the batch of images is symbolic."""
+    inputs = fed(node.model)
+    if len(inputs) > 1 and inputs[0] in node.inputs and not has_only_symbolic_batch(node.model):
+        raise Decline("the model has several inputs", [dim for value in inputs for dim in value.shape])
+    return False
+
+
 def _sizes_cut(node: Node) -> list[Dim]:
     if node.op == "Slice":
         return [node.inputs[0].shape[axis] for axis, *_ in written_bounds(node)]
