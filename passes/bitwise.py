@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from legalize.rewrite.rules import Pass
 PASS = Pass("bitwise", "Write operations on bits as integer arithmetic")
 
 _EXACT_IN_FLOAT32 = 2**24
+_BITS_PER_SUM = 32
+"""Some runtimes add integers up as doubles."""
 
 
 @PASS.rule("BitwiseNot")
@@ -24,7 +27,7 @@ def bitwise_not(b: Builder, node: Node) -> Value:
     """Subtract from the number whose bits are all set."""
     x = node.inputs[0]
     _require_every_bit(b, x)
-    return b.Sub(np.invert(np.zeros((), x.dtype)), x)
+    return b.cast(b.Sub(np.invert(np.zeros((), x.dtype)).item(), _at_least_32_bits(b, x)), x.dtype)
 
 
 @PASS.rule("BitwiseAnd")
@@ -60,9 +63,9 @@ def bitwise_and(b: Builder, node: Node) -> Value:
 @PASS.rule("BitwiseOr", "BitwiseXor")
 def bitwise_or(b: Builder, node: Node) -> Value:
     """Add the operands, with their common bits counted once for Or and not at all for Xor."""
-    left, right = node.inputs
-    common = b.BitwiseAnd(left, right)
-    return b.Add(b.Sub(left, common), right if node.op == "BitwiseOr" else b.Sub(right, common))
+    left, right, common = (_at_least_32_bits(b, x) for x in (*node.inputs, b.BitwiseAnd(*node.inputs)))
+    total = b.Add(b.Sub(left, common), right if node.op == "BitwiseOr" else b.Sub(right, common))
+    return b.cast(total, node.output.dtype)
 
 
 @PASS.rule("BitShift", fixes=("operator", "opset"))
@@ -91,12 +94,21 @@ def _require_every_bit(b: Builder, *values: Value) -> None:
         require(small, "the target holds integers as float32, which loses the low bits of large ones")
 
 
+def _at_least_32_bits(b: Builder, x: Value) -> Value:
+    """Opset 14 has arithmetic on narrower integers, but runtimes were slow to follow."""
+    return b.cast(x, np.int32) if x.dtype.itemsize < 4 else x
+
+
 def _sign_bit(b: Builder, x: Value) -> Value:
     return b.cast(b.Less(x, 0), x.dtype)
 
 
 def _common_bits(b: Builder, operands: Sequence[Value], worths: Array, axis: int) -> Value:
     """The And of numbers that are not negative."""
-    shifted = [b.Div(b.Unsqueeze(x, axes=[x.rank]), worths) for x in operands]
-    bits = [b.Sub(each, b.Mul(b.Div(each, 2), 2)) for each in shifted]
-    return b.ReduceSum(b.Mul(b.Mul(*bits), worths), axes=[axis], keepdims=0)
+    sums = []
+    for start in range(0, len(worths), _BITS_PER_SUM):
+        group = worths[start : start + _BITS_PER_SUM]
+        shifted = [b.Div(b.Unsqueeze(x, axes=[x.rank]), group) for x in operands]
+        bits = [b.Sub(each, b.Mul(b.Div(each, 2), 2)) for each in shifted]
+        sums.append(b.ReduceSum(b.Mul(b.Mul(*bits), group), axes=[axis], keepdims=0))
+    return reduce(b.Add, sums)

@@ -50,7 +50,7 @@ def test_quantize_and_back(opset, parameters, attributes):
     "text",
     [
         "(float[4,5] x) => (uint8[4,5] y, float s, uint8 z) { y, s, z = DynamicQuantizeLinear(x) }",
-        "(uint8[2,4,3] a, int8[3,2] b, uint8 az, int8[2] bz) => (int32[2,4,2] y) { y = MatMulInteger(a, b, az, bz) }",
+        "(uint8[2,4,3] a, uint8[3,2] b, uint8 az, uint8[2] bz) => (int32[2,4,2] y) { y = MatMulInteger(a, b, az, bz) }",
         """(uint8[1,2,4,4] x, uint8[2,1,2,2] k, uint8 z) => (int32[1,2,5,5] y) {
             y = ConvInteger<group = 2, pads = [1, 1, 1, 1]>(x, k, z) }""",
         """(uint8[4,3] a, uint8[3,2] b) => (uint8[4,2] y) <float s = {0.0123}, uint8 z = {10}> {
