@@ -83,11 +83,11 @@ def _numbering(b: Builder, shape: Sequence[Dim]) -> Value:
     return numbers
 
 
-@PASS.rule("Reshape", fixes=("opset", "attribute:allowzero"))
+@PASS.rule("Reshape", fixes=("opset", "attribute:allowzero", "allowzero-with-inferred-size"))
 def drop_allowzero(b: Builder, node: Node) -> Value:
     """Leave out `allowzero`, which only matters to a shape with a 0 in it."""
     x, shape = node.inputs[0], node.arg("shape")
-    require(node.attr("allowzero", 0) and (b.model.opset < 14 or "attribute:allowzero" in b.faults))
+    require(node.attr("allowzero", 0) and (b.model.opset < 14 or needs_more_than_restating(b)))
     wanted = node.output.known_shape
     if wanted is not None and 0 in wanted:
         return b.reshape(x, wanted)

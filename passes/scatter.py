@@ -117,10 +117,11 @@ def _mean(b: Builder, total: Value, count: Value) -> Value:
     return b.Div(b.Sub(total, b.Mod(total, count)) if total.dtype.kind == "i" else total, count)
 
 
-@PASS.rule("ScatterND")
+@PASS.rule("ScatterND", "Scatter", fixes=("operator", "partial-scatter"))
 def scatter_rows_as_elements(b: Builder, node: Node) -> Value:
-    """Repeat each row's index for all of its elements."""
+    """Scatter along the first axis, with each row's index repeated for all of its elements."""
     require(_reduction(node) == "none" and b.model.opset < 11)
+    require(node.op == "ScatterND" or "partial-scatter" in b.faults)
     rows, index, updates = _as_rows(b, node)
     indices = b.Expand(along(b, index, 0, rows.rank), b.Shape(updates)) if rows.rank > 1 else index
     return b.reshape(b.Scatter(rows, indices, updates, axis=0), node.output.shape)

@@ -39,7 +39,7 @@ def _as_convolution(b: Builder, node: Node) -> Value:
 
 def _spread_input(b: Builder, x: Value, axes: list[Window]) -> Value:
     strides = [each.stride for each in axes]
-    if len(axes) != 2 or strides == [1, 1]:
+    if len(axes) != 2 or strides == [1, 1] or "operator" in b.faults:
         return spread(b, x, strides)
     planes = b.ConvTranspose(as_planes(b, x), [[[[1]]]], kernel_shape=[1, 1], strides=strides)
     return from_planes(b, planes, x)

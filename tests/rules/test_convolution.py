@@ -17,7 +17,7 @@ def convolution(op, image, weight, layout, filters):
 
 
 def test_a_weight_that_is_computed_from_constants():
-    text = """g (float[N,2,5,5] x, float[1,2,3,3] w) => (float[N,40,3,3] y) <int64[4] shape = {40, 2, 3, 3}> {
+    text = """g (float[N,2,5,5] x, float[1,2,3,3] w) => (float[N,400,3,3] y) <int64[4] shape = {400, 2, 3, 3}> {
         weight = Expand(w, shape)
         y = Conv(x, weight)
     }"""
@@ -77,7 +77,7 @@ def test_a_target_without_transposed_convolutions(tmp_path):
         f'{op} = {{ attributes = ["*"] }}\n' for op in ("Conv", "Pad", "Reshape", "Slice", "Unsqueeze")
     )
     target.write_text(f"format = 1\nopset = 11\n[ops]\n{ops}")
-    text = convolution("ConvTranspose", "1,2,3,3", "2,3,3,3", "strides = [2,2], pads = [1,1,0,0]", 3)
+    text = convolution("ConvTranspose", "1,2,3,3", "2,3,3,3", "strides = [2,3], pads = [1,1,0,0]", 3)
     assert_legalizes(text, str(target), opset=11, rule="transposed-as-plain-convolution")
 
 

@@ -100,3 +100,8 @@ def test_transpose_of_many_axes(shape, order):
     moved = ",".join(shape.split(",")[int(axis)] for axis in order.split(","))
     text = f"g (float[{shape}] x) => (float[{moved}] y) {{ y = Transpose<perm=[{order}]>(x) }}"
     assert_legalizes(text, "mxnet", rule="transpose-merged-axes")
+
+
+def test_allowzero_next_to_an_inferred_size():
+    text = "g (float[N,3,4] x) => (float[?,4] y) <int64[2] s = {-1, 4}> { y = Reshape<allowzero=1>(x, s) }"
+    assert_legalizes(text, "opset@15", opset=20, rule="drop-allowzero")

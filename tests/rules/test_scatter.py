@@ -85,3 +85,10 @@ def test_the_update_may_reach_the_end_of_a_symbolic_axis(target):
     text = "g (float[N,2] x, float[1,2] u) => (float[N,2] y) <int64[1,1] i = {1}> { y = ScatterND(x, i, u) }"
     samples = [{"x": normal(rows, 2), "u": normal(1, 2)} for rows in (2, 4)]
     assert_legalizes(text, target, opset=13, samples=samples, rule="scatter-by-joining")
+
+
+def test_indices_that_cover_a_part_of_the_data():
+    text = """g (float[N,3,4] x, float[1,3,1] u) => (float[N,3,4] y) <int64[1,3,1] i = {0, -1, 0}> {
+        y = ScatterElements(x, i, u)
+    }"""
+    assert_legalizes(text, "caffe2@1.10", opset=13, rule="scatter-rows-as-elements")

@@ -124,6 +124,17 @@ def negative_index(node: Node) -> bool:
 
 
 @limit("""
+    g (float[2,3,4] x, float[1,3,1] u) => (float[2,3,4] y) <int64[1,3,1] i = {0, 1, 0}> {
+        y = Scatter<axis=0>(x, i, u)
+    }
+""")
+def partial_scatter(node: Node) -> bool:
+    """the target needs the indices of a Scatter to span all the other axes of the data."""
+    sizes = zip(node.inputs[0].shape, node.inputs[1].shape, strict=True)
+    return any(whole != part for axis, (whole, part) in enumerate(sizes) if axis != node.axis())
+
+
+@limit("""
     <ir_version: 8, opset_import: ["" : 18]>
     g (float[4] x, float[2] u) => (float[4] y) <int64[2] i = {1, 1}> { y = ScatterElements<reduction="max">(x, i, u) }
 """)

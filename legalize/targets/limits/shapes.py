@@ -30,6 +30,18 @@ def reshape_to_scalar(node: Node) -> bool:
     return node.output.known_shape == ()
 
 
+@limit("""
+    <ir_version: 7, opset_import: ["" : 14]>
+    g (float[2,3,4] x) => (float[2,12] y) <int64[2] shape = {2, -1}> { y = Reshape<allowzero=1>(x, shape) }
+""")
+def allowzero_with_inferred_size(node: Node) -> bool:
+    """the target rejects a size of -1 in a Reshape that has allowzero."""
+    if not node.attr("allowzero", 0):
+        return False
+    shape = node.inputs[1]
+    return -1 in shape.dims() if shape.is_constant or shape.sizes is not None else True
+
+
 @limit("g (float[2,3,4] x) => (float[6,4] y) { y = Flatten<axis=2>(x) }")
 def flatten_axis(node: Node) -> bool:
     """the target only flattens from axis 1."""
