@@ -16,6 +16,7 @@ from legalize.graph.slices import cuts, margins
 from legalize.graph.windows import windows
 from legalize.passes._images import FINITE, pad_for
 from legalize.passes.convolution import convolve_by_matmul
+from legalize.passes.dtypes import EXACT_IN_FLOAT32
 from legalize.passes.prelu import prelu_by_parts
 from legalize.rewrite.rules import Pass
 
@@ -132,7 +133,10 @@ def gather_few_slices(b: Builder, node: Node) -> Value:
 def gather_by_matmul(b: Builder, node: Node) -> Value:
     """Multiply by a matrix that has a single 1 for each index."""
     (x, indices), axis = node.inputs, node.axis()
-    require(x.dtype == np.float32, f"the target has no Gather, and a matrix product does not take {x.dtype}")
+    if x.dtype != np.float32:
+        require(x.dtype.kind != "O")
+        b.assume(EXACT_IN_FLOAT32)
+        return b.cast(b.like(node, b.cast(x, np.float32))[0], x.dtype)
     size, count = int(x.shape[axis]), product(indices.shape)
     require(not indices.is_constant or 4 * size * count <= _ceilings.FOLDED_BYTES // 64)
     choices = _one_hot(

@@ -11,7 +11,7 @@ from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.graph.shape_rules import reduced_axes
-from legalize.graph.sizes import padded
+from legalize.graph.sizes import Shape, padded
 from legalize.graph.slices import written_bounds
 from legalize.rewrite.rules import Pass
 from legalize.targets.limits._layers import ACTIVATIONS, BROADCASTING
@@ -23,11 +23,18 @@ _REDUCTIONS = ("ReduceMax", "ReduceMin", "ReduceMean", "ReduceSum")
 
 
 def _row(b: Builder, x: Value) -> Value:
-    return b.reshape(x, padded(x.shape, 2)) if x.rank < 2 else x
+    return _viewed(b, x, padded(x.shape, 2)) if x.rank < 2 else x
 
 
 def _column(b: Builder, x: Value) -> Value:
-    return b.reshape(x, [*x.shape, 1])
+    return _viewed(b, x, (*x.shape, 1))
+
+
+def _viewed(b: Builder, x: Value, shape: Shape) -> Value:
+    """Skips the Reshape that only gave the value its rank back."""
+    earlier = x.producer
+    is_restored = earlier is not None and earlier.op == "Reshape" and x.rank == 1
+    return b.reshape(earlier.inputs[0] if earlier and is_restored else x, shape)
 
 
 def _with_own_ranks(b: Builder, node: Node, results: list[Value]) -> list[Value]:
@@ -95,6 +102,12 @@ def gather_as_matrices(b: Builder, node: Node) -> list[Value]:
     data = _column(b, data) if data.rank == 1 else data
     picked = b.like(node, data, indices if indices.is_constant else _row(b, indices), axis=node.axis())
     return _with_own_ranks(b, node, picked)
+
+
+@PASS.rule("Gather", fixes="gather-from-row")
+def gather_from_rank_3(b: Builder, node: Node) -> list[Value]:
+    """Gather from a matrix with one more axis at its end."""
+    return _with_own_ranks(b, node, b.like(node, _column(b, node.inputs[0]), axis=node.axis()))
 
 
 @PASS.rule("MatMul", fixes=_VECTOR)

@@ -15,8 +15,6 @@ from legalize.targets.limits.float_storage import ROUNDING_OFFSET, STEP_EXPONENT
 
 PASS = Pass("powers", "Write elementary functions with Pow, Exp and polynomials")
 
-_LOG_DOMAIN = "the input of Log is finite, and either 0 or above 1e-30"
-_SMALLEST_NORMAL = 2.0**-126
 _SMALL_POWER = 2.0**-10
 _TURN_HIGH = 6.28125
 """2 pi to eight bits, so that its multiples are exact."""
@@ -40,16 +38,21 @@ def abs_as_leaky_relu(b: Builder, node: Node) -> Value:
     return b.LeakyRelu(_float32_input(node), alpha=-1.0)
 
 
-@PASS.rule("Log", fixes="operator", condition=_LOG_DOMAIN, error_bound=2e-4)
+@PASS.rule("Log", fixes="operator", condition="the input of Log is no denormal number", error_bound=2e-4)
 def log_from_powers(b: Builder, node: Node) -> Value:
     """Estimate with `(x^e - x^-e) / 2e` for a small e, and refine with one step of Halley's method."""
     x = _float32_input(node)
-    positive = b.Add(x, _SMALLEST_NORMAL)
-    spread = b.Sub(b.Pow(positive, _SMALL_POWER), b.Pow(positive, -_SMALL_POWER))
-    estimate = b.Mul(spread, 0.5 / _SMALL_POWER)
-    rest = b.Mul(positive, b.Exp(b.Neg(estimate)))
+    limits = np.finfo(np.float32)
+    finite = b.Clip(x, min=float(limits.tiny), max=float(limits.max))
+    estimate = b.Mul(_spread(b, finite, _SMALL_POWER), 0.5 / _SMALL_POWER)
+    root = b.Exp(b.Mul(estimate, -0.5))
+    rest = b.Mul(b.Mul(finite, root), root)
     refined = b.Add(estimate, b.Div(b.Mul(b.Sub(rest, 1), 2), b.Add(rest, 1)))
-    return b.Sub(refined, b.Sub(b.Pow(x, -STEP_EXPONENT), 1))  # infinity for 0, and otherwise nothing
+    return b.Add(refined, _spread(b, x, STEP_EXPONENT))  # which is 0, except at 0, at infinity and below 0
+
+
+def _spread(b: Builder, x: Value, exponent: float) -> Value:
+    return b.Sub(b.Pow(x, exponent), b.Pow(x, -exponent))
 
 
 @PASS.rule("Sin", "Cos", fixes="operator", condition="angles stay below 10^5", error_bound=4e-6)

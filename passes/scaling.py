@@ -20,6 +20,7 @@ from legalize.targets.limits.scaling import HIGHEST_RANK
 PASS = Pass("scaling", "Lay the operands of arithmetic out as the target's layers want them")
 
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
+_WEIGHING = ("Conv", "ConvTranspose", "BatchNormalization", "Gemm", "MatMul")
 _PARTIAL = "partial-broadcast"
 
 
@@ -122,7 +123,8 @@ def extreme_of_like_operands(b: Builder, node: Node) -> Value:
 
 
 def _bounded(b: Builder, op: str, x: Value, bound: Value) -> Value:
-    if op == "Max" and uniform(bound) == 0:
+    # Some targets make NaN of Relu(-inf), so Relu is kept for what cannot be a mask.
+    if op == "Max" and uniform(bound) == 0 and x.producer is not None and x.producer.op in _WEIGHING:
         return b.Relu(x)
     if uniform(bound) == (-math.inf if op == "Max" else math.inf):
         return x
@@ -138,7 +140,7 @@ def write_clip_bounds(b: Builder, node: Node) -> Value:
     return b.Clip(node.inputs[0], min=node.number("min", -largest), max=node.number("max", largest))
 
 
-@PASS.rule("Clip", fixes=("clip-bound-inputs", "run-time-parameter"))
+@PASS.rule("Clip", fixes=("clip-bound-inputs", "crossed-clip-bounds", "run-time-parameter"))
 def clip_by_max_and_min(b: Builder, node: Node) -> Value:
     """`Min(Max(x, min), max)`."""
     x, largest = node.inputs[0], float(np.finfo(np.float32).max)

@@ -18,12 +18,13 @@ from legalize.targets.limits.float_storage import ROUNDING_OFFSET, STEP_EXPONENT
 
 PASS = Pass("thresholds", "Compare, round and choose with float arithmetic alone")
 
+_LARGEST = np.finfo(np.float32).max
 _ORDERED = "what is compared holds no NaN, and no infinity on both sides"
 
 
-def _is_positive(b: Builder, size: Value) -> Value:
-    """0 for 0 and 1 for anything above: a tiny power lifts every number of (0, 1] to 1."""
-    return b.Pow(b.Tanh(size), STEP_EXPONENT)
+def _is_positive(b: Builder, x: Value) -> Value:
+    """1 above 0, and otherwise 0: a tiny power lifts every number of (0, 1] to 1."""
+    return b.Pow(b.Relu(b.Tanh(x)), STEP_EXPONENT)
 
 
 def _as_float32(b: Builder, x: Value) -> Value:
@@ -33,6 +34,21 @@ def _as_float32(b: Builder, x: Value) -> Value:
     return b.cast(x, np.float32)
 
 
+def _looks_for_nan_or_infinity(left: Value, right: Value) -> bool:
+    """Whether `left > right` only says something about the values for which a difference says nothing."""
+    if right.is_constant and _is_magnitude(left) and (right.array() < 0).all():
+        return True
+    return any(each.is_constant and (np.abs(each.array()) >= _LARGEST).all() for each in (left, right))
+
+
+def _is_magnitude(value: Value) -> bool:
+    if (node := value.producer) is None:
+        return False
+    if node.op in ("Reshape", "Identity", "Add"):
+        return all(map(_is_magnitude, node.inputs[: 1 + (node.op == "Add")]))
+    return node.op == "Abs" or (node.op == "LeakyRelu" and node.attr("alpha") == -1)
+
+
 @PASS.rule("Greater", "Less", "GreaterOrEqual", "LessOrEqual", "Equal", fixes="operator", condition=_ORDERED)
 def compare_by_difference(b: Builder, node: Node) -> Value:
     """Tell whether the difference, or its positive part, is zero."""
@@ -40,10 +56,12 @@ def compare_by_difference(b: Builder, node: Node) -> Value:
     left, right = (_as_float32(b, x) for x in node.inputs)
     if node.op in ("Less", "GreaterOrEqual"):
         left, right = right, left
-    tests_for_nan = node.op == "Greater" and value_range(left)[0] >= 0 > value_range(right)[1]
-    require(not tests_for_nan, "the target has no comparison, so it cannot find NaN")
+    require(
+        not _looks_for_nan_or_infinity(left, right),
+        "the target has no comparison to find NaN or infinity with",
+    )
     difference = b.Sub(left, right)
-    differs = _is_positive(b, b.Abs(difference) if node.op == "Equal" else b.Relu(difference))
+    differs = _is_positive(b, b.Abs(difference) if node.op == "Equal" else difference)
     return b.cast(differs if node.op in ("Greater", "Less") else b.Sub(1, differs), bool)
 
 
@@ -66,8 +84,9 @@ def convert_before_casting(b: Builder, node: Node) -> Value:
         return b.Greater(b.Abs(b.cast(x, np.float32)), 0)
     require(is_float(x.dtype) and not is_float(dtype), f"the target cannot round or wrap around to {dtype}")
     x = _as_float32(b, x)
-    whole = b.Floor(b.Relu(x)) if value_range(x)[0] < 0 else b.Floor(x)
-    return b.cast(b.Sub(whole, b.Floor(b.Relu(b.Neg(x)))) if value_range(x)[0] < 0 else whole, dtype)
+    if value_range(x)[0] >= 0:
+        return b.cast(b.Floor(x), dtype)
+    return b.cast(b.Sub(b.Floor(b.Relu(x)), b.Floor(b.Relu(b.Neg(x)))), dtype)
 
 
 @PASS.rule("Floor", "Ceil", fixes="operator", condition="what is rounded stays below 2^22")
@@ -77,8 +96,8 @@ def round_then_correct(b: Builder, node: Node) -> Value:
     require(x.dtype == np.float32)
     nearest = b.Sub(b.Add(x, ROUNDING_OFFSET), ROUNDING_OFFSET)
     if node.op == "Floor":
-        return b.Sub(nearest, _is_positive(b, b.Relu(b.Sub(nearest, x))))
-    return b.Add(nearest, _is_positive(b, b.Relu(b.Sub(x, nearest))))
+        return b.Sub(nearest, _is_positive(b, b.Sub(nearest, x)))
+    return b.Add(nearest, _is_positive(b, b.Sub(x, nearest)))
 
 
 @PASS.rule("Where", fixes="operator", condition="no row of a guarded Softmax is masked entirely with -inf")
@@ -91,7 +110,7 @@ def drop_softmax_guard(b: Builder, node: Node) -> Value:
     return weights
 
 
-@PASS.rule("Where", fixes="operator", fallback=True, condition="the choices of Where hold no NaN")
+@PASS.rule("Where", fixes="operator", condition="the choices of Where hold no NaN")
 def where_by_extremes(b: Builder, node: Node) -> Value:
     """`Max(Min(a, s), Min(b, -s))`, where s is infinity if the condition holds and minus infinity if not."""
     condition, if_true, if_false = node.inputs

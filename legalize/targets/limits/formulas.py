@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from legalize.graph.ir import Node, Value
+from legalize.graph.shape_rules import reduced_axes
+from legalize.targets.limits._layers import is_number
 from legalize.targets.limits.fusion import constant_of, hazard
 
 _COMMON_PATTERNS = (
@@ -19,7 +23,9 @@ _COMMON_PATTERNS = (
     ("Add", "Sub", "Mul", "Mul", "Div", "Sqrt", "Reshape"),
     ("Add", "Mul", "Reshape", "Mul", "Div", "Sqrt"),
 )
-_GATES = (("Mul", "HardSigmoid"), ("Mul", "Tanh", "Softplus"))
+_MISH = ("Mul", "Tanh", "Softplus")
+_HARD_SWISH = ("Mul", "HardSigmoid")
+_HARD_SWISH_ATTRIBUTES = {"alpha": float(np.float32(1 / 6)), "beta": 0.5}
 _TRANSFORMER_PATTERNS = (
     ("Log", "Add", "Exp"),
     ("Mul", "Mul", "Add", "Erf", "Div"),
@@ -27,6 +33,12 @@ _TRANSFORMER_PATTERNS = (
     ("Add", "Mul", "Div", "Sqrt", "Add", "ReduceMean", "Pow"),
     ("Reshape", "Transpose", "MatMul", "Softmax", "MatMul", "Div", "Transpose"),
 )
+
+Formula = str | tuple["Formula", ...]
+_GELU: Formula = ("Mul", ("Mul", "x", ("Add", ("Erf", ("Div", "x", "number")), "number")), "number")
+_CENTERED: Formula = ("Sub", "x", ("ReduceMean", "x"))
+_DEVIATION: Formula = ("Sqrt", ("Add", ("ReduceMean", ("Pow", _CENTERED, "square")), "number"))
+_LAYER_NORM: Formula = ("Add", ("Mul", ("Div", _CENTERED, _DEVIATION), "row"), "row")
 
 
 @hazard("""
@@ -41,7 +53,8 @@ def mistaken_formula(node: Node, value: Value) -> bool:
     """the target takes these operators for a Softmax, a norm or an activation, without comparing their inputs."""
     if any(_sources(node, value, pattern) for pattern in _COMMON_PATTERNS):
         return True
-    gated = [source for pattern in _GATES for source in _sources(node, value, pattern)]
+    is_hard_swish = value.producer is not None and value.producer.attrs == _HARD_SWISH_ATTRIBUTES
+    gated = _sources(node, value, _HARD_SWISH if is_hard_swish else _MISH)
     return any(source not in node.inputs or value.uses > 1 for source in gated)
 
 
@@ -50,7 +63,26 @@ def mistaken_formula(node: Node, value: Value) -> bool:
 """)
 def mistaken_layer(node: Node, value: Value) -> bool:
     """the target takes these operators for a Softplus or a part of a transformer, whatever their constants."""
-    return any(_sources(node, value, pattern) for pattern in _TRANSFORMER_PATTERNS)
+    is_taken = any(_sources(node, value, pattern) for pattern in _TRANSFORMER_PATTERNS)
+    return is_taken and not _spells(node.output, _GELU, {}) and not _spells(node.output, _LAYER_NORM, {})
+
+
+def _spells(value: Value, formula: Formula, bound: dict[str, Value]) -> bool:
+    """Whether the value is computed just so. Equal names in the formula stand for one tensor."""
+    if formula == "number":
+        return is_number(value) and value.rank < 2
+    if formula == "square":
+        return is_number(value) and value.rank < 2 and value.array().item() == 2
+    if formula == "row":
+        return value.is_constant and value.shape == bound["x"].shape[-1:]
+    if isinstance(formula, str):
+        return bound.setdefault(formula, value) is value
+    (op, *operands), node = formula, value.producer
+    if node is None or node.op != op or len(node.inputs) != len(operands):
+        return False
+    if op == "ReduceMean" and (reduced_axes(node) != [node.inputs[0].rank - 1] or not node.attr("keepdims")):
+        return False
+    return all(_spells(*each, bound) for each in zip(node.inputs, operands, strict=True))
 
 
 def _sources(node: Node, value: Value, ops: Sequence[str]) -> list[Value]:

@@ -1,18 +1,16 @@
 """Limits of a backend that chooses each layer from the shapes that it works out while it loads the model.
 
-Where only the batch of the inputs is symbolic, it takes that to be 1. Otherwise it takes symbolic sizes to be 0, has
-pools keep their input's shape, and has a Reshape give the numbers written in it, 0 and -1 too.
+Where only the batch of the inputs is symbolic, it takes that to be 1. Otherwise it guesses.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from legalize.graph.decline import Decline
-from legalize.graph.ir import Model, Node, Value
+from legalize.graph.ir import Model, Node
 from legalize.graph.sizes import Dim, Size, leaves, padded, static
 from legalize.graph.slices import written_bounds
 from legalize.targets.limit import limit
+from legalize.targets.limits._guessed_shapes import POOLS, guessed_shape
 from legalize.targets.limits._layers import (
     ACTIVATIONS,
     BROADCASTING,
@@ -25,9 +23,8 @@ from legalize.targets.limits._layers import (
     varying_axes,
 )
 
-_POOLS = {"MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
 _PER_CHANNEL = {*ACTIVATIONS, *COPIES, "BatchNormalization", "PRelu", "LRN", "Conv"}
-_SIZE_BLIND = {*_PER_CHANNEL, *_POOLS, "ConvTranspose", "Resize", "Upsample", "Pad", "Softmax"}
+_SIZE_BLIND = {*_PER_CHANNEL, *POOLS, "ConvTranspose", "Resize", "Upsample", "Pad", "Softmax"}
 _READING_FIXED_SIZES = {*BROADCASTING, "Gemm", "MatMul", "Transpose", "Concat"}
 
 
@@ -78,12 +75,25 @@ def _ignores_sizes(node: Node) -> bool:
         return all(size > 0 or isinstance(dim, Size) for size, dim in written)
     if node.op not in _READING_FIXED_SIZES:
         return node.op in _SIZE_BLIND
+    if not computed(node) or (len(computed(node)) == 1 and _scales_channels(node)):
+        return True
+    return all(_agrees_at_load(node, lifts) for lifts in (False, True))
+
+
+def _agrees_at_load(node: Node, lifts: bool) -> bool:
+    """Whether the operands seem to have their fixed sizes, and the same ones where those are symbolic."""
     operands = computed(node)
+    seen = [guessed_shape(value, lifts) for value in operands]
+    if any(shape is None for shape in seen):
+        return False
+    if node.op == "Concat":
+        others = {shape[: node.axis()] + shape[node.axis() + 1 :] for shape in filter(None, seen)}
+        return len(operands) == len(node.inputs) and len(others) == 1
     if len(operands) > 1:
-        is_alike = node.op == "Concat" or len({value.shape for value in operands}) == 1
-        sources = {_source_of_sizes(value, past_arithmetic=node.op != "Concat") for value in operands}
-        return is_alike and len(sources) == 1 and node.op != "MatMul"
-    return _scales_channels(node) or (node.op != "Concat" and not any(map(_has_misread_size, operands)))
+        is_alike = len({value.shape for value in operands}) == len(set(seen)) == 1
+        return is_alike and node.op != "MatMul"
+    sizes = zip(operands[0].shape, seen[0] or (), strict=True)
+    return all(true == guess for true, guess in sizes if isinstance(true, int))
 
 
 def _has_unnamed_size(model: Model) -> bool:
@@ -98,34 +108,6 @@ def _scales_channels(node: Node) -> bool:
         is_number(value) or varying_axes(padded(value.shape, node.output.rank)) == range(1, 2)
         for value in constants
     )
-
-
-def _lineage(value: Value) -> Iterator[Node]:
-    """The nodes that its sizes come through, back to an input or a Reshape."""
-    while (node := value.producer) is not None and node.op != "Reshape" and computed(node):
-        yield node
-        value = computed(node)[0]
-
-
-def _has_misread_size(value: Value) -> bool:
-    """Whether a pool has come to a fixed size that is not its input's."""
-    pools = (node for node in _lineage(value) if node.op in _POOLS)
-    changes = (each for node in pools for each in zip(node.inputs[0].shape, node.output.shape, strict=True))
-    return any(old != new and isinstance(new, int) for old, new in changes)
-
-
-def _source_of_sizes(value: Value, past_arithmetic: bool) -> Value:
-    """The earliest value with these very sizes. Two that share it get the same ones at load time, right or not.
-
-    Broadcasting may turn a size of 0 into 1, which only more broadcasting puts up with.
-    """
-    for node in _lineage(value):
-        earlier = computed(node)[0]
-        resized = (earlier.shape[:1], earlier.shape[2:]) != (value.shape[:1], value.shape[2:])
-        if resized or (node.op in BROADCASTING and not past_arithmetic):
-            break
-        value = earlier
-    return value
 
 
 @limit("""

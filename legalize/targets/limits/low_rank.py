@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from legalize.graph.ir import Model, Node
+from legalize.graph.sizes import bounds
 from legalize.targets.limit import limit, model_limit
 from legalize.targets.limits._layers import COPIES, computed, fed
 
@@ -41,3 +42,17 @@ def vector_output(model: Model) -> Iterator[str]:
 def input_read_as_picture(model: Model) -> Iterator[str]:
     """Python reads an array of rank 3 as a picture with channels: pass `cv2.Mat(array, wrap_channels=False)`."""
     yield from (value.name for value in fed(model) if len(value.known_shape or ()) == 3)
+
+
+@limit("""
+    g (float[8,8] x) => (float[1,2] y) <int64[2] at = {3, 1}> {
+        large = Transpose<perm = [1, 0]>(x)
+        other = Transpose<perm = [1, 0]>(large)
+        row = ReduceSum<axes = [0], keepdims = 1>(other)
+        y = Gather<axis = 1>(row, at)
+    }
+""")
+def gather_from_row(node: Node) -> bool:
+    """the target's Gather takes a matrix of one row to be as wide as the memory that it reuses."""
+    data = node.inputs[0]
+    return data.rank == 2 and bounds(data.shape[0])[0] < 2

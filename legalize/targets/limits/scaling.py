@@ -6,6 +6,8 @@ neighbouring axes. Where that run starts depends on the op, and on whether the l
 
 from __future__ import annotations
 
+import math
+
 from legalize.graph.ir import Node
 from legalize.graph.sizes import Shape, padded
 from legalize.targets.limit import limit
@@ -84,6 +86,15 @@ def clip_bound_inputs(node: Node) -> bool:
 def clip_omitted_bound(node: Node) -> bool:
     """the target takes an omitted bound of Clip to be 0 or 6."""
     return node.arg("min") is None or node.arg("max") is None or (node.version < 11 and len(node.attrs) < 2)
+
+
+@limit("""
+    <ir_version: 6, opset_import: ["" : 11]>
+    g (float[2,3] x) => (float[2,3] y) <float low = {1}, float high = {0}> { y = Clip(x, low, high) }
+""")
+def crossed_clip_bounds(node: Node) -> bool:
+    """the target rejects a Clip whose lower bound is above the upper one."""
+    return bool(node.number("min", -math.inf) > node.number("max", math.inf))
 
 
 @limit("g (float[3,4] x, float[2,3] w) => (float[2,4] y) { y = MatMul(w, x) }")

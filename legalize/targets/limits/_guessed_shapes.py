@@ -1,0 +1,65 @@
+"""The shapes that a backend arrives at while it loads a model with symbolic sizes.
+
+It takes those to be 0 and calculates on, except that a pool keeps its input's shape, and a Reshape gives the
+numbers written in it, 0 and -1 too.
+"""
+
+from __future__ import annotations
+
+from legalize.graph.ir import Node, Value
+from legalize.graph.resizing import known_scales
+from legalize.graph.sizes import Dim
+from legalize.graph.slices import margins
+from legalize.graph.windows import Window, windows
+from legalize.targets.limits._layers import BROADCASTING, computed
+
+POOLS = frozenset({"MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"})
+
+
+def guessed_shape(value: Value, lifts: bool) -> tuple[int, ...] | None:
+    """None if it cannot be told. `lifts` is for the versions in which broadcasting makes each size at least 1."""
+    lineage = []
+    while (node := value.producer) is not None and node.op != "Reshape" and computed(node):
+        lineage.append(node)
+        value = computed(node)[0]
+    shape: list[int] | None = [size if isinstance(size, int) else 0 for size in value.shape]
+    if node is not None and node.op == "Reshape":
+        shape = node.ints("shape")
+    for node in reversed(lineage):
+        shape = shape and _after(node, shape)
+        if shape and lifts and node.op in BROADCASTING:
+            shape = [max(size, 1) for size in shape]
+    return tuple(shape) if shape else None
+
+
+def _after(node: Node, shape: list[int]) -> list[int] | None:
+    before, after = computed(node)[0].shape, node.output.shape
+    if node.op in POOLS:
+        return shape
+    if node.op in ("Conv", "ConvTranspose"):
+        slide = _convolved if node.op == "Conv" else _spread
+        return [shape[0], int(after[1]), *map(slide, shape[2:], windows(node))]
+    if node.op in ("Resize", "Upsample"):
+        return [int(size * (scale or 1)) for size, scale in zip(shape, known_scales(node), strict=True)]
+    if node.op == "Transpose":
+        return [shape[axis] for axis in node.attr("perm", range(len(shape))[::-1])]
+    if node.op == "Pad":
+        added = {axis: int(start + end) for axis, start, end in margins(node)}
+        return [size + added.get(axis, 0) for axis, size in enumerate(shape)]
+    if len(before) != len(after) or not all(map(_stays_known, shape, before, after)):
+        return None
+    return [size if old == new else int(new) for size, old, new in zip(shape, before, after, strict=True)]
+
+
+def _stays_known(guess: int, old: Dim, new: Dim) -> bool:
+    return old == new or (guess == old and isinstance(new, int))
+
+
+def _convolved(size: int, window: Window) -> int:
+    return (
+        int((size + int(window.before + window.after) - window.span) / window.stride) + 1
+    )  # rounds as C does
+
+
+def _spread(size: int, window: Window) -> int:
+    return (size - 1) * window.stride + window.span - int(window.before) - window.trim
