@@ -18,6 +18,7 @@ from legalize.graph.ranges import value_range
 from legalize.graph.sizes import Dim
 from legalize.passes._typed_zeros import anchored
 from legalize.passes.dtypes import EXACT_IN_FLOAT32, UNROUNDED_HALVES
+from legalize.targets.limits.type_flow import has_true_dtype
 
 _SAME_ON_FLOATS = {
     *("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Split", "Concat"),
@@ -207,6 +208,8 @@ class _Tracer:
             return b.Gather(np.arange(int(high) + 1, dtype=np.float32), x)
         if low >= 0 and high < _LONGEST_TABLE:
             return b.Gather(np.arange(int(high) + 1, dtype=np.float32), x)
+        # Digits take arithmetic with constants, which a true integer could only do by way of this function.
+        require(not has_true_dtype(x), f"without Cast, nothing turns the unbounded '{x.name}' into float32")
         b.assume("integers stay below 2^23")
         digits, offset = np.arange(_DIGIT), _DIGIT**2 // 2
         shifted = b.Add(x, [offset])

@@ -11,6 +11,7 @@ from legalize.graph.builder import Builder, reshape_pattern
 from legalize.graph.decline import require
 from legalize.graph.ir import Value
 from legalize.graph.sizes import Dim, is_static
+from legalize.passes._elementwise import clipped
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -46,4 +47,4 @@ def as_float(b: Builder, x: Value) -> Value:
 
 def finite(b: Builder, x: Value) -> Value:
     """Infinities as the largest finite numbers, so that subtracting the result never gives `inf - inf`."""
-    return b.Clip(x, min=-_FLOAT32_MAX, max=_FLOAT32_MAX)
+    return clipped(b, x, -_FLOAT32_MAX, _FLOAT32_MAX)

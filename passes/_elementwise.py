@@ -53,7 +53,7 @@ def holds_all_as_float32(b: Builder) -> bool:
 
 def clipped(b: Builder, x: Value, low: float, high: float) -> Value:
     """Before opset 11 the bounds of Clip are float32, and runtimes have it for no wider dtype."""
-    if x.dtype == np.float64 and not holds_all_as_float32(b):
+    if x.dtype == np.float64:
         return b.Min(b.Max(x, low), high)
     return b.Clip(x, min=low, max=high)
 

@@ -34,11 +34,11 @@ def typed_zero(b: Builder, dtype: DType) -> Value:
             )
         return zero
     if dtype.kind == "f":
-        b.assume(f"the {dtype} inputs hold no NaN")
+        b.assume(f"the {dtype} inputs are finite" if dtype == np.float64 else f"the {dtype} inputs hold no NaN")
     for value in inputs:
         if value.dtype == dtype:
             largest = _maximum(b, value)
-            return b.Clip(largest, min=0.0, max=0.0) if dtype.kind == "f" else b.Sub(largest, largest)
+            return b.Clip(largest, min=0.0, max=0.0) if dtype == np.float16 else b.Sub(largest, largest)
     if dtype == np.int64:
         return b.ArgMax(typed_zero(b, np.dtype(np.float32)), axis=0, keepdims=1)
     raise Decline(f"the target can only make {dtype} from an input of that type")

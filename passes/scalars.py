@@ -31,10 +31,9 @@ def lift_scalars(b: Builder, node: Node) -> list[Value]:
     require(node.op not in ("Gather", "Shape", "Unsqueeze") and not node.graphs)
     require(not node.output.is_constant)
     is_scalar = node.output.known_shape == ()
+    lifts_all = "scalar-operand" in b.faults or node.op == "PRelu"  # whose slope may not outrank its data
     lifted = [
-        b.reshape(value, [1])
-        if value.known_shape == () and (value.is_constant or "scalar-operand" in b.faults)
-        else value
+        b.reshape(value, [1]) if value.known_shape == () and (value.is_constant or lifts_all) else value
         for value in node.inputs
     ]
     require(is_scalar or node.output.rank > 0)

@@ -6,7 +6,7 @@ from legalize.graph.builder import Builder
 from legalize.graph.emitter import Emitter
 from legalize.graph.ir import Model, Node, Value
 from legalize.rewrite.rules import Pass
-from legalize.targets.limits.storage import node_name_implies_kernel, output_node_names
+from legalize.targets.limits.storage import named_pow, node_name_implies_kernel, output_node_names
 
 PASS = Pass("storage", "Lay the file out as the target's reader expects")
 
@@ -35,6 +35,14 @@ def write_plainly(model: Model) -> None:
 def unname_output_nodes(model: Model) -> None:
     """Leave output nodes whose names clash unnamed."""
     for node in list(output_node_names(model)):
+        assert isinstance(node, Node)
+        node.name = ""
+
+
+@PASS.model_rule(fixes="named-pow")
+def unname_powers(model: Model) -> None:
+    """Leave Pow nodes unnamed."""
+    for node in named_pow(model):
         assert isinstance(node, Node)
         node.name = ""
 

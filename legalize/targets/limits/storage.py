@@ -92,6 +92,12 @@ def node_name_implies_kernel(model: Model) -> Iterator[Node]:
             yield node
 
 
+@model_limit('g (float[2,3] posx, float[2,3] e) => (float[2,3] y) { ["power"] y = Pow(posx, e) }')
+def named_pow(model: Model) -> Iterator[Node]:
+    """the target cannot import a Pow that has a name."""
+    return (node for node in model.graph.walk() if node.op == "Pow" and node.name.strip())
+
+
 @model_limit("g (float[2,3] x) => (float[2,3] y, float[3] w) <float[3] w = {1, 2, 3}> { y = Relu(x) }")
 def initializer_output(model: Model) -> Iterator[str]:
     """the target cannot return an initializer."""
