@@ -44,6 +44,10 @@ class Report:
     """The real backends on which the result ran and was right."""
     _steps: Sequence[Step] = field(default=(), repr=False, compare=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The steps hold the whole graph and its open files, which cannot be pickled."""
+        return vars(self) | {"_steps": ()}
+
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **_plain(self)}, indent=2) + "\n"
 

@@ -1,6 +1,7 @@
 """Deliberately wrong rules: each must be caught, and blamed on the right pass."""
 
 import io
+import pickle
 
 import numpy as np
 import onnx
@@ -245,3 +246,26 @@ def test_masks_do_not_widen_the_tolerance(mask):
 def test_a_rule_for_a_misspelled_op_is_an_error():
     with pytest.raises(legalize.LegalizeError, match="Did you mean 'Mish'"):
         legalize.rule("mish")
+
+
+def test_a_model_equals_its_partly_pinned_copy():
+    free, pinned = (harness.parse(f"g (float[N,{h}] x) => (float[N,{h}] y) {{ y = Relu(x) }}") for h in "H8")
+    assert legalize.compare(free, pinned)
+    assert legalize.compare(pinned, free)
+
+
+def test_a_report_can_be_pickled():
+    model = harness.parse("g (float[2] x) => (float[2] y) { y = Erf(x) }")
+    report = legalize.legalize(model, "mxnet").report
+    assert pickle.loads(pickle.dumps(report)).to_json() == report.to_json()
+
+
+def test_a_hopeless_search_gives_up():
+    text = """g (bool[batch,6,2] x) => (bool[?,?,?] y) <bool[1,1,2] k = {0,0}> {
+        part = Slice<axes = [1, 0], starts = [0, -2], ends = [1, 100]>(x)
+        y = Xor(part, k)
+    }"""
+    try:
+        assert legalize.legalize(harness.parse(text), "mxnet@1.3").report.verdict == "matched"
+    except legalize.UnsupportedError as refusal:
+        assert "--input-shape" in str(refusal)

@@ -24,6 +24,8 @@ class Emitter:
     def constant(self, contents: Any, dtype: Any = None) -> Value:
         """A new initializer. Python numbers are int64 or float32 unless a dtype is given."""
         array = np.asarray(contents)
+        if dtype == np.int64 and array.dtype.kind in "uO" and (abs(array) >= 2**63).any():
+            raise Decline("the rewrite needs a size that int64 cannot hold")
         if dtype is None and not isinstance(contents, np.ndarray | np.generic):
             dtype = np.int64 if not array.size else np.float32 if array.dtype.kind == "f" else None
         with np.errstate(all="ignore"):

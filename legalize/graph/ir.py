@@ -172,6 +172,7 @@ class Node(gs.Node):  # type: ignore[misc]
         super().__init__(op, "", dict(attrs), list(inputs), list(outputs), domain)
         self.model = model
         self.version = version
+        self.qualified_op = f"{domain}::{op}" if domain else op
         self.graphs = [attribute for attribute in attrs.values() if isinstance(attribute, Graph)]
         for value in self.inputs:
             value.uses += 1

@@ -110,14 +110,16 @@ class PassManager:
             if node in self._legal and not node.graphs:
                 swept.append(node)
                 continue
-            if (rules := by_op.get(node.domain + node.op)) is None:
-                rules = by_op[node.domain + node.op] = [
+            if (rules := by_op.get(node.qualified_op)) is None:
+                rules = by_op[node.qualified_op] = [
                     r for r in self._planner.rules_for(node) if r in current.rules
                 ]
             for each in self._rewrite(graph, node, current, rules, last_resort) if rules else (node,):
                 swept.append(each)
-                for subgraph in each.graphs:
-                    self._sweep(subgraph, current, last_resort, by_op)
+                # A body that must be written out is better rewritten afterwards, when more is known about it.
+                if each.graphs and (last_resort or self.target.support(each.qualified_op) is not None):
+                    for subgraph in each.graphs:
+                        self._sweep(subgraph, current, last_resort, by_op)
         graph.nodes = swept
 
     def _rewrite(

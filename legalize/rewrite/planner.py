@@ -6,6 +6,7 @@ legal form, the whole attempt is dropped and the next rule is tried.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -24,6 +25,8 @@ from legalize.targets.legality import Fault, node_faults
 from legalize.targets.target import Target
 
 _MAX_DEPTH = 48
+_MAX_DEAD_ENDS = 6
+"""How often one situation may come to nothing within one plan. Without a bound the search is exponential."""
 
 
 @dataclass(slots=True)
@@ -47,10 +50,11 @@ class Planner:
         self._rules = rules
         self._by_op: dict[str, list[Rule]] = {}
         self._under_way: list[Hashable] = []
+        self._dead_ends: dict[Hashable, list[Decline]] = defaultdict(list)
         self._budget = 0
 
     def rules_for(self, node: Node) -> list[Rule]:
-        op = f"{node.domain}::{node.op}" if node.domain else node.op
+        op = node.qualified_op
         if op not in self._by_op:
             self._by_op[op] = [rule for rule in self._rules if op in rule.ops or not rule.ops]
         return self._by_op[op]
@@ -59,6 +63,7 @@ class Planner:
         """The first of the rules that leads to legal nodes. Declines with the most telling of their reasons."""
         if not self._under_way:
             self._budget = _ceilings.REPLACEMENT_NODES
+            self._dead_ends.clear()
         declines = []
         for rule in rules:
             try:
@@ -100,10 +105,15 @@ class Planner:
         situation = _situation(rule, node, faults)
         if situation in self._under_way or len(self._under_way) >= _MAX_DEPTH:
             raise Decline("every rewrite of it leads back to what the target lacks")
+        if len(dead_ends := self._dead_ends[situation]) >= _MAX_DEAD_ENDS:
+            raise most_telling(dead_ends)
         self._under_way.append(situation)
         node.set_alive(False)
         try:
             yield
+        except Decline as decline:
+            dead_ends.append(decline)
+            raise
         finally:
             node.set_alive(True)
             self._under_way.pop()
@@ -215,4 +225,13 @@ def _situation(rule: Rule, node: Node, faults: Sequence[Fault]) -> Hashable:
     """All that a rule goes by, roughly. Meeting it again further down means a cycle."""
     operands = tuple((value.known_dtype, value.known_shape, value.is_constant) for value in node.operands)
     attributes = [(name, each) for name, each in node.attrs.items() if isinstance(each, int | str | list)]
-    return rule, node.op, node.version, operands, str(attributes), tuple(fault.code for fault in faults)
+    bodies = tuple(sum(1 for _ in graph.walk()) for graph in node.graphs)
+    return (
+        rule,
+        node.op,
+        node.version,
+        operands,
+        str(attributes),
+        bodies,
+        tuple(fault.code for fault in faults),
+    )

@@ -47,12 +47,17 @@ def built_in_names() -> list[str]:
 def canonical_name(name: str) -> str:
     family, at, version = name.strip().lower().partition("@")
     folded = family + at + ".".join(version.split(".")[:2])
-    if folded in built_in_names() and re.fullmatch(r"[\w.]*", version):
+    if folded in built_in_names() and re.fullmatch(r"[\w.+]*", version):
         return folded
     if family == "opset":
         if version.isdecimal() and len(version) < 9 and int(version) in OPSETS:
             return f"opset@{int(version)}"
         raise LegalizeError(f"unknown target '{name}': use opset@N with N from {OPSETS[0]} to {OPSETS[-1]}")
+    if family in ("onnxruntime", "ort"):
+        raise LegalizeError(
+            f"unknown target '{name}': use opset@N with the newest opset that your ONNX Runtime reads, "
+            "such as opset@15 for version 1.10"
+        )
     if versions := _versions(family):
         raise LegalizeError(
             f"unknown target '{name}'. {files.nearest(name, versions)} Known: {', '.join(versions)}"

@@ -64,7 +64,7 @@ def model_faults(model: Model, limits: Iterable[ModelLimit]) -> Iterator[Fault]:
 
 
 def node_faults(node: Node, target: Target) -> list[Fault]:
-    support = target.support(f"{node.domain}::{node.op}" if node.domain else node.op)
+    support = target.support(node.qualified_op)
     if node.domain:
         return (
             []

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from legalize.graph.declarations import shapes_conflict
+from legalize.graph.inference import infer_graph
 from legalize.graph.ir import Model, Value
 from legalize.graph.programs import freeze
 from legalize.verification.comparison import Comparison, Tolerance, Verdict
@@ -20,12 +21,21 @@ def compare_models(a: Model, b: Model, tolerance: Tolerance, seed: int, inputs: 
     ):
         if difference := _interface_difference(role, ours, theirs):
             return Comparison(Verdict.MISMATCHED, math.inf, difference)
-    # Where one model has a size pinned, samples must have that size.
-    if sum(value.is_static for value in b.graph.inputs) > sum(value.is_static for value in a.graph.inputs):
-        a, b = b, a
+    _pin_like(a, b)
     verifier = Verifier(a, tolerance, seed, inputs)
     verifier.check_steps([])
     return verifier.check_whole(freeze(b.graph))
+
+
+def _pin_like(a: Model, b: Model) -> None:
+    """Where the other model has a size pinned, samples must have that size."""
+    for one, other in zip(a.graph.inputs, b.graph.inputs, strict=True):
+        if one.known_shape is None:
+            one.known_shape = other.known_shape
+        elif other.known_shape is not None:
+            pairs = zip(one.shape, other.shape, strict=True)
+            one.known_shape = tuple(theirs if isinstance(theirs, int) else ours for ours, theirs in pairs)
+    infer_graph(a.graph)
 
 
 def _interface_difference(role: str, ours: Sequence[Value], theirs: Sequence[Value]) -> str:

@@ -34,7 +34,7 @@ def hard_samples(
     """The real inputs of a region, with its float data replaced: by negatives, zeros and ties, then by masks."""
     inputs = step.before.inputs[:1] if step.before.op in _STEERING else step.before.inputs
     data = [value for value in dict.fromkeys(inputs) if value is not None and _is_free(value, real)]
-    if not data or step.before.op == "Range" or not _is_self_contained(step):
+    if not data or step.before.op == "Range" or not all(map(_is_self_contained, step.walk())):
         return
     yield {**real, **{value: _filled(real[value], _AWKWARD, random) for value in data}}
     if step.before.op in _SELECTING and not step.is_conditional:

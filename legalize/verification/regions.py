@@ -34,6 +34,7 @@ Values = Mapping[Value, Any]
 _ROUNDING_SHARE = 1e-3
 """The most that cancellation may excuse, as a share of the inputs' typical size."""
 _ROUNDING_TRIALS = 4
+_CANNOT_RUN = "the replacement cannot run"
 
 
 class UnmetCondition(VerificationError):
@@ -83,7 +84,7 @@ class RegionChecker:
         except NotRunnableError as error:
             return Comparison(Verdict.NOT_RUN, detail=str(error)), []
         except ExecutionError as error:
-            return Comparison(Verdict.MISMATCHED, np.inf, f"the replacement cannot run: {error}"), []
+            return Comparison(Verdict.MISMATCHED, np.inf, f"{_CANNOT_RUN}: {error}"), []
         verdicts, tolerance = (
             [],
             self._tolerance.for_precision_of(value.known_dtype for value in step.before.reads()),
@@ -133,7 +134,8 @@ class RegionChecker:
         message = (
             f"rule {rule.name} of pass {rule.pass_name} changed {node.op} '{node.label}': {verdict.detail}"
         )
-        excused = (rule.condition or culprit.assumptions) and _has_extremes(node, inputs)
+        is_out_of_range = verdict.detail.startswith(_CANNOT_RUN) or _has_extremes(node, inputs)
+        excused = (rule.condition or culprit.assumptions) and is_out_of_range
         kind = UnmetCondition if excused else VerificationError
         return kind(
             message, pass_name=rule.pass_name, rule=rule.name, reproducer=_reproducer(culprit, inputs)
