@@ -16,7 +16,7 @@ PASS = Pass("padding", "Write out the kernel shapes and pads of convolutions and
 
 _POOLS = ("MaxPool", "AveragePool", "LpPool")
 _AUTO_PAD = ("same-padding", "attribute:auto_pad")
-_CEIL_MODE = ("attribute:ceil_mode", "opset")
+_CEIL_MODE = ("attribute:ceil_mode", "average-past-padding", "opset")
 _DROPS_LAST_WINDOW_SINCE = 22
 
 
@@ -58,7 +58,7 @@ def ceil_mode_as_pads(b: Builder, node: Node) -> list[Value]:
     meaning_changed = node.version >= _DROPS_LAST_WINDOW_SINCE > b.model.opset and any(
         each.after + each.stride > each.span for each in axes
     )
-    require(lacks(b, node, "ceil_mode") or meaning_changed)
+    require(lacks(b, node, "ceil_mode") or meaning_changed or "average-past-padding" in b.faults)
     x, pads, rank = node.inputs[0], floor_pads(axes), len(axes)
     if not node.attr("count_include_pad", 0) or not any(each.overhang for each in axes):
         return b.like(node, auto_pad=None, ceil_mode=None, pads=pads)
@@ -68,7 +68,7 @@ def ceil_mode_as_pads(b: Builder, node: Node) -> list[Value]:
     return b.like(node, x, auto_pad=None, ceil_mode=None, count_include_pad=None, pads=overhangs)
 
 
-@PASS.rule("ConvTranspose", fixes=(*_AUTO_PAD, "attribute:output_shape", "opset"))
+@PASS.rule("ConvTranspose", fixes=(*_AUTO_PAD, "attribute:output_shape", "conv-transpose-odd-pad", "opset"))
 def explicit_transposed_pads(b: Builder, node: Node) -> list[Value]:
     """Replace auto_pad and output_shape by the pads that they stand for."""
     require(

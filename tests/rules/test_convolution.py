@@ -21,7 +21,7 @@ def test_a_weight_that_is_computed_from_constants():
         weight = Expand(w, shape)
         y = Conv(x, weight)
     }"""
-    assert_legalizes(text, "mxnet", rule="store-weight")
+    assert_legalizes(text, "mxnet", rule="store-weight", skip=["folding"])
 
 
 def test_a_weight_that_arrives_at_run_time():

@@ -21,7 +21,7 @@ def test_the_kernel_shape_comes_from_the_weight(target):
 
 def test_dilations_of_one():
     model = sliding("MaxPool<kernel_shape = [2,2], dilations = [1,1]>(x)", opset=10)
-    assert_legalizes(model, "caffe2")
+    assert_legalizes(model, "caffe2", rule="drop-unit-dilations")
 
 
 @BOTH
@@ -50,8 +50,10 @@ def test_symbolic_images_of_odd_and_even_size(target, node, rule):
     assert_legalizes(model, target, rule=rule, samples=harness.sample_inputs(model, sizes=ODD_AND_EVEN))
 
 
-@pytest.mark.parametrize("target", ["mxnet", "caffe2", "opset@9"])
-@pytest.mark.parametrize("counted", [0, 1])
+@pytest.mark.parametrize(
+    ("target", "counted"),
+    [("mxnet", 0), ("mxnet", 1), ("caffe2", 0), ("caffe2", 1), ("opset@9", 0), ("opset@13", 1)],
+)
 def test_only_the_given_pads_count_in_ceil_mode(target, counted):
     layout = "kernel_shape = [3,3], strides = [2,2], pads = [1,1,1,1], ceil_mode = 1"
     model = sliding(f"AveragePool<{layout}, count_include_pad = {counted}>(x)", opset=19)
@@ -64,7 +66,7 @@ def test_no_window_starts_in_the_end_padding(target):
     assert_legalizes(sliding(node, opset=22), target, rule="ceil-mode-as-pads")
 
 
-@BOTH
+@pytest.mark.parametrize("target", ["mxnet", "caffe2", "opset@13"])
 @pytest.mark.parametrize(
     "layout", ['auto_pad = "SAME_UPPER"', 'auto_pad = "SAME_LOWER"', "output_shape = [14,18]"]
 )

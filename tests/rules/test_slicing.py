@@ -123,3 +123,9 @@ def test_uneven_parts_of_a_symbolic_axis():
     text = "g (float[N,3] x) => (float[?,3] y, float[?,3] z) { y, z = Split<num_outputs=2>(x) }"
     samples = harness.sample_inputs(as_model(text, 18), sizes=[{"N": 4}, {"N": 7}])
     assert_legalizes(text, "caffe2", opset=18, samples=samples, rule="split-by-slices")
+
+
+@pytest.mark.parametrize("dtype", ["bool", "double"])
+def test_a_split_of_a_dtype_that_only_slices_have(dtype):
+    text = f"g ({dtype}[N,4] x) => ({dtype}[N,2] a, {dtype}[N,2] z) {{ a, z = Split<axis=1>(x) }}"
+    assert_legalizes(text, "opset@13", opset=13, rule="split-by-slices")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from legalize.graph.ir import Node
 from legalize.graph.resizing import known_scales
 from legalize.graph.sizes import bounds
-from legalize.graph.windows import is_dilated, is_padded, spatial_rank
+from legalize.graph.windows import is_dilated, is_padded, spatial_rank, windows
 from legalize.targets.limit import limit
 
 
@@ -117,6 +117,30 @@ def conv_transpose_groups(node: Node) -> bool:
 def conv_transpose_dilated(node: Node) -> bool:
     """the target gets a dilated transposed convolution wrong."""
     return is_dilated(node)
+
+
+@limit("""
+    <ir_version: 6, opset_import: ["" : 11]>
+    g (float[1,2,4,4] x, float[2,3,3,3] w) => (float[1,3,8,8] y) {
+        y = ConvTranspose<kernel_shape = [3,3], strides = [2,2], auto_pad = "SAME_UPPER">(x, w)
+    }
+""")
+def conv_transpose_odd_pad(node: Node) -> bool:
+    """the target puts the odd one of a transposed convolution's implied pads at the wrong end."""
+    is_implied = same_padding(node) or "output_shape" in node.attrs
+    return is_implied and any(each.before != each.after for each in windows(node))
+
+
+@limit("""
+    <ir_version: 6, opset_import: ["" : 11]>
+    g (float[1,2,4,4] x) => (float[1,2,2,2] y) {
+        y = AveragePool<kernel_shape = [3,3], strides = [2,2], ceil_mode = 1, count_include_pad = 1>(x)
+    }
+""")
+def average_past_padding(node: Node) -> bool:
+    """the target counts the part of a window that ceil_mode puts beyond the padding."""
+    counts = node.attr("ceil_mode", 0) and node.attr("count_include_pad", 0)
+    return bool(counts) and any(each.overhang for each in windows(node))
 
 
 @limit("""
