@@ -1,6 +1,7 @@
 """The structure that docs/architecture.md describes."""
 
 import ast
+import functools
 import re
 import tomllib
 from pathlib import Path
@@ -23,7 +24,12 @@ MAY_IMPORT = {
 }
 
 
+@functools.cache
 def imports(path):
+    return list(_imports(path))
+
+
+def _imports(path):
     for statement in ast.walk(ast.parse(path.read_text())):
         if isinstance(statement, ast.Import):
             yield from (alias.name for alias in statement.names)
@@ -38,6 +44,8 @@ def layer_of(path):
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_go_one_way(layer):
     names = {name for path in SOURCES if layer_of(path) == layer for name in imports(path)}
+    # A target file names the environments that stand for it. Their catalog depends on no layer.
+    names -= {"legalize.backends.environments.environments"} if layer == "targets" else set()
     packages = {name.split(".")[1] for name in names if name.startswith("legalize.")}
     assert packages - {"_errors", "_schemas", "_ceilings", layer} <= MAY_IMPORT[layer]
 

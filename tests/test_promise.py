@@ -182,3 +182,11 @@ def test_turning_verification_off_is_said():
     assert fired(result)
     assert {each.verdict for each in result.report.passes} == {result.report.verdict} == {"not run"}
     assert any("verification is off" in caveat for caveat in result.report.caveats)
+
+
+def test_constants_that_rules_make_are_stored_once():
+    one, three = (
+        assert_legalizes(f"g (float[2,3] x) => (float[2,3] y) {{ {body} }}", "mxnet").model.graph.initializer
+        for body in ("y = Erf(x)", "a = Erf(x) b = Erf(a) y = Erf(b)")
+    )
+    assert len(one) == len(three) > 0

@@ -265,7 +265,5 @@ def test_a_hopeless_search_gives_up():
         part = Slice<axes = [1, 0], starts = [0, -2], ends = [1, 100]>(x)
         y = Xor(part, k)
     }"""
-    try:
-        assert legalize.legalize(harness.parse(text), "mxnet@1.3").report.verdict == "matched"
-    except legalize.UnsupportedError as refusal:
-        assert "--input-shape" in str(refusal)
+    with pytest.raises(legalize.UnsupportedError, match="--input-shape"):
+        legalize.legalize(harness.parse(text), "mxnet@1.3")

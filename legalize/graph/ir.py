@@ -238,14 +238,17 @@ class Node(gs.Node):  # type: ignore[misc]
 
     def reroute(self, routes: Mapping[Value, Value]) -> None:
         """Read other values in place of some inputs, in subgraphs too."""
-        for position, old in enumerate(self.inputs):
-            if old in routes:
-                self.inputs[position] = routes[old]
-                old.uses -= 1
-                routes[old].uses += 1
+        self.read_from([routes.get(value, value) for value in self.inputs])
         for graph in self.graphs:
             for node in graph.nodes:
                 node.reroute(routes)
+
+    def read_from(self, inputs: Iterable[Value]) -> None:
+        for position, new in enumerate(inputs):
+            if (old := self.inputs[position]) is not new:
+                self.inputs[position] = new
+                old.uses -= 1
+                new.uses += 1
 
     def set_alive(self, alive: bool) -> None:
         """Hide the node from its inputs while a replacement is judged, or bring it back."""

@@ -13,6 +13,7 @@ from legalize.graph.loading import load
 from legalize.rewrite.header import choose_header
 from legalize.rewrite.manager import PassManager
 from legalize.rewrite.refusal import explain
+from legalize.rewrite.sharing import share_constants
 from legalize.targets.legality import Fault, all_faults
 
 _SCANS = 2
@@ -38,6 +39,7 @@ def attempt(manager: PassManager) -> Written | Stuck:
     for _ in range(_SCANS):
         if faults := manager.run():
             return Stuck(explain(model, faults, manager.declines), faults)
+        share_constants(model, target)
         document = export_model(model)
         # The last scan starts from the written model alone, as a second run or `check` would.
         try:
