@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 GRAPH = """
-<ir_version: 4, opset_import: ["" : 9]>
+<ir_version: 3, opset_import: ["" : 9]>
 classifier (
     float[batch,1,8,8] image,
     float[4,1,3,3] filters, float[1,4,1,1] slopes, float[10,64] weights, float[10] bias, float two

@@ -49,17 +49,14 @@ def legalize(
     """
     if verify not in ("passes", "full", "off"):
         raise LegalizeError(f"verify must be 'passes', 'full' or 'off', not {verify!r}")
-    chosen, passes, tolerance = (
-        find_target(target),
-        select_passes(skip, extra_rules),
-        _tolerance(rtol, atol, seed),
-    )
+    chosen, tolerance = find_target(target), _tolerance(rtol, atol, seed)
+    passes = select_passes(_names(skip), extra_rules)
     job = Job(read(model), chosen, passes, _shapes(input_shapes), inputs, verify, tolerance, seed)
     if not confirm and backend_python is None:
-        return Result(*job.run()[:2])
+        return Result(*job.run()[:2], chosen)
     from legalize.backends.confirmation import run_and_confirm  # most runs need no subprocess machinery
 
-    return Result(*run_and_confirm(job, backend_python))
+    return Result(*run_and_confirm(job, backend_python), chosen)
 
 
 @rare_collections()
@@ -114,6 +111,13 @@ def _tolerance(rtol: float, atol: float, seed: int, symmetric: bool = False) -> 
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise LegalizeError(f"seed must be a whole number from 0 up, not {seed!r}")
     return Tolerance(rtol, atol, symmetric)
+
+
+def _names(skip: Iterable[str]) -> list[str]:
+    names = list(skip) if isinstance(skip, Iterable) and not isinstance(skip, str) else [skip]
+    if not all(isinstance(name, str) for name in names):
+        raise LegalizeError(f"skip must list the names of rules or passes, not {skip!r}")
+    return names
 
 
 def _shapes(input_shapes: InputShapes | None) -> InputShapes:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from legalize._errors import Violation
+from legalize._errors import VerificationError, Violation
+from legalize._job import Job
 from legalize.graph.declarations import InputShapes
 from legalize.graph.document import Document
 from legalize.graph.loading import load, repair_what_only_the_checker_sees
@@ -35,7 +36,14 @@ def survey(
         return found
     listed = [violation(fault, fixable=True) for fault in faults]  # before rewriting changes any label
     manager = PassManager(model, target, passes)
-    if isinstance(outcome := attempt(manager), Stuck):
+    try:
+        outcome = attempt(manager)
+    except VerificationError:
+        Job(
+            document, target, passes, input_shapes
+        ).run()  # raises, and blames the model if it cannot run at all
+        raise
+    if isinstance(outcome, Stuck):
         stuck = {fault.node.origin: fault.node for fault in outcome.faults if fault.node}
         unmet = {fault.code for fault in outcome.faults if not fault.node}
         for position, fault in enumerate(faults):

@@ -33,7 +33,7 @@ def choose_backends(target: Target, backend_python: Interpreter | None) -> list[
     if backend_python is not None:
         if not isinstance(backend_python, str | os.PathLike):
             raise LegalizeError(f"backend_python must be the path of an interpreter, not {backend_python!r}")
-        return [Choice(own[0].driver if own else _GENERAL_DRIVER, os.path.expanduser(backend_python))]
+        return [Choice(own[0].driver if own else _GENERAL_DRIVER, _interpreter_at(backend_python))]
     if not own:
         raise LegalizeError(
             f"no backend that legalize installs stands for {target.name}. "
@@ -45,6 +45,12 @@ def choose_backends(target: Target, backend_python: Interpreter | None) -> list[
             f"`legalize backends install {' '.join(missing)}`, or give --backend-python your own interpreter"
         )
     return [Choice(each.driver, each.python, each.name) for each in own]
+
+
+def _interpreter_at(path: Interpreter) -> str:
+    """The folder of a virtual or conda environment stands for its Python."""
+    expanded = os.path.expanduser(path)
+    return os.path.join(expanded, "bin", "python") if os.path.isdir(expanded) else expanded
 
 
 def environments_named(names: Iterable[str]) -> list[Environment]:

@@ -40,12 +40,15 @@ class Outcome:
 class Session:
     """A running worker for one backend. It survives whatever the models do."""
 
-    def __init__(self, driver: str, python: str | Path, timeout: int = DEFAULT_TIMEOUT) -> None:
+    def __init__(
+        self, driver: str, python: str | Path, timeout: int = DEFAULT_TIMEOUT, isolated: bool = True
+    ) -> None:
+        """The user's own interpreter is not isolated: a backend built from source is found through PYTHONPATH."""
         if not hasattr(os, "fork"):
             raise LegalizeError("running a real backend needs Linux or macOS")
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (closed in close)
-        # The worker's interpreter is another Python version: ours must not leak into it.
-        inherited = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
+        withheld = ("PYTHONPATH", "PYTHONHOME") if isolated else ()
+        inherited = {name: content for name, content in os.environ.items() if name not in withheld}
         try:
             self._process = subprocess.Popen(
                 [str(python), str(_WORKER), driver],
@@ -73,6 +76,8 @@ class Session:
                 return line.removeprefix("ready").strip()
         self._log.seek(0)
         cause = _no_answer(timeout) if line is None else _last_words(self._log.read()) or "it exited"
+        if "SyntaxError" in cause and str(_WORKER) in cause:
+            cause = "it is older than Python 3.6"
         raise LegalizeError(f"{complaint}: {cause}")
 
     def run(

@@ -110,7 +110,8 @@ def started(choices: Iterable[Choice]) -> Iterator[list[Backend]]:
         backends = []
         for choice in choices:
             announce(f"starting {choice.name or choice.python}")
-            session = Session(choice.driver, choice.python, _chosen_timeout() or _BASE_SECONDS)
+            timeout = _chosen_timeout() or _BASE_SECONDS
+            session = Session(choice.driver, choice.python, timeout, isolated=bool(choice.name))
             backends.append(Backend(choice, running.enter_context(session)))
         yield backends
 

@@ -38,7 +38,9 @@ Exit status:
 """
 
 _main_job, _commands, _backends = Typer(**_STYLE), Typer(**_STYLE), Typer(**_STYLE)
-_commands.add_typer(_backends, name="backends", help="The real backends, for --confirm and bisect.")
+_commands.add_typer(
+    _backends, name="backends", help="The real backends, for --confirm and bisect.", no_args_is_help=True
+)
 _NAMES = ("backends", "bisect", "check", "compare", "passes", "targets")
 
 
@@ -69,10 +71,8 @@ def _show_version(wanted: bool) -> None:
 @_main_job.command(epilog=_EPILOG, no_args_is_help=True)
 def main_job(
     model: options.Model,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="PATH", help="Where to write the result.", readable=False)
-    ],
-    target: options.Target,
+    output: Annotated[str, Option("--output", "-o", metavar="PATH", help="Where to write the result.")],
+    targets: options.Targets,
     input_shape: options.InputShapes = None,
     inputs: options.Inputs = None,
     verify: Annotated[
@@ -85,7 +85,7 @@ def main_job(
     skip: Annotated[
         list[str] | None, Option(metavar="RULE", help="Do without a rule or pass. Repeatable.")
     ] = None,
-    confirm: Annotated[bool, Option("--confirm", help="Run the result on the real backend first.")] = False,
+    confirm: Annotated[bool, Option("--confirm", help="Test the result on the real backend.")] = False,
     backend_python: options.BackendPython = None,
     external_data: Annotated[
         bool, Option("--external-data", help="Put the weights in a file of their own.")
@@ -102,11 +102,11 @@ def main_job(
     \b
       legalize model.onnx -o fixed.onnx --target caffe2
     """
-    sampling = options.sampling(input_shape, inputs, rtol, atol, seed)
+    target, sampling = options.one_target(targets), options.sampling(input_shape, inputs, rtol, atol, seed)
     with progress(not quiet):
         from legalize.reporting.delivery import Delivery
 
-        delivery = Delivery(model, output, report, external_data)
+        delivery = Delivery(model, options.file_to_write(output), report, external_data)
         delivery.check(other_inputs=[inputs, Path(target)])
         result = legalize.legalize(
             model,
@@ -117,7 +117,7 @@ def main_job(
             backend_python=backend_python,
             **sampling,
         )
-        outcome, files = delivery.write(result, target)
+        outcome, files = delivery.write(result)
     if quiet:
         warn(*(f"caveat: {each}" for each in outcome.caveats))
     else:
@@ -127,12 +127,13 @@ def main_job(
 @_commands.command()
 def check(
     model: options.Model,
-    target: options.Target,
+    targets: options.Targets,
     input_shape: options.InputShapes = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     verbose: options.Verbose = False,
 ) -> None:
     """List what the target objects to, and which of it can be fixed. Nothing is written."""
+    target = options.one_target(targets)
     with progress():
         from legalize.targets.catalog import find_target
 
@@ -162,7 +163,7 @@ def compare(
 @_commands.command()
 def bisect(
     model: options.Model,
-    target: options.Target,
+    targets: options.Targets,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="DIR", help="Write a minimal model and its inputs here."),
@@ -175,7 +176,7 @@ def bisect(
     seed: options.Seed = 0,
 ) -> None:
     """Find the first node at which the real backend fails or departs from the executor."""
-    sampling = options.sampling(input_shape, inputs, rtol, atol, seed)
+    target, sampling = options.one_target(targets), options.sampling(input_shape, inputs, rtol, atol, seed)
     with progress():
         from legalize.backends.diagnosis import diagnose
 
@@ -184,29 +185,24 @@ def bisect(
     raise Exit(NEGATIVE if diagnosis.finding else 0)
 
 
-@_commands.command()
-def targets(
+@_commands.command("targets")
+def list_targets(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="A target, or a target file.")] = None,
     toml: Annotated[bool, Option("--toml", help="Print it as a target file to start your own from.")] = False,
 ) -> None:
     """List the targets, or show what one accepts."""
     from legalize.cli import listings
 
-    if name is None and toml:
+    if name is not None:
+        say(*(listings.target_file(name) if toml else listings.target(name)))
+    elif toml:
         raise LegalizeError("--toml needs a target, as in `legalize targets opset@11 --toml`")
-    say(
-        *(
-            listings.targets()
-            if name is None
-            else listings.target_file(name)
-            if toml
-            else listings.target(name)
-        )
-    )
+    else:
+        say(*listings.targets())
 
 
-@_commands.command()
-def passes() -> None:
+@_commands.command("passes")
+def list_passes() -> None:
     """List the passes in order, with their rules."""
     from legalize.cli import listings
 

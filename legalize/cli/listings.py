@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from legalize.cli.terminal import table
 from legalize.targets import files
 from legalize.targets.catalog import OPSETS, built_in_names, find_target
+from legalize.targets.limit import Limit
 from legalize.targets.writing import as_toml
 
 
@@ -36,7 +37,7 @@ def target(name: str) -> Iterator[str]:
             ("unlisted operators", others),
         ]
     )
-    general = [*found.model_limits, *found.node_limits]
+    general: list[Limit] = [*found.model_limits, *found.node_limits]
     for heading, limits in (("Limits:", general), ("Caveats:", found.caveats)):
         if limits:
             yield from ("", heading, *(f"  {each.name}: {each.reason}" for each in limits))
@@ -65,12 +66,6 @@ def passes() -> Iterator[str]:
         yield f"{each.name}: {each.description}"
         rows = [
             *((f"  {rule.name}", rule.description) for rule in each.model_rules),
-            *(
-                (
-                    f"  {rule.name}",
-                    rule.description + ("" if rule.accuracy == "exact" else f"; {rule.accuracy}"),
-                )
-                for rule in each.rules
-            ),
+            *((f"  {rule.name}", f"{rule.description}; {rule.accuracy}") for rule in each.rules),
         ]
-        yield from table(rows)
+        yield from (line.removesuffix("; exact") for line in table(rows))

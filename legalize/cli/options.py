@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from legalize._errors import LegalizeError
+
+_NEITHER_SIZE_NOR_NAME = re.compile(r"|[-+.\d][-+.x \d]+|<.*>")
+"""Nothing, a number such as -1 or 1.5, sizes without commas, or a placeholder from a refusal's hint."""
 
 
 class Verify(StrEnum):
@@ -20,8 +24,8 @@ class Verify(StrEnum):
 
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX file.", readable=False)]
-Target = Annotated[
-    str,
+Targets = Annotated[
+    list[str],
     Option(
         "--target",
         "-t",
@@ -46,17 +50,29 @@ BackendPython = Annotated[
 Verbose = Annotated[bool, Option("--verbose", "-v", help="List every rule and node.")]
 
 
+def one_target(targets: Sequence[str]) -> str:
+    """Letting the last one win would pass for a model that is right on all of them."""
+    if len(set(targets)) > 1:
+        raise LegalizeError(f"give one --target, not {' and '.join(targets)}")
+    return targets[0]
+
+
+def file_to_write(text: str) -> Path:
+    """Path would turn `out/` into the name of a file."""
+    if text == "-":
+        raise LegalizeError("cannot write to standard output: name a file")
+    if text.endswith(("/", os.sep)):
+        raise LegalizeError(f"cannot write {text}: name a file, not a folder")
+    return Path(text)
+
+
 def shapes(flags: Iterable[str] | None) -> dict[str, list[int | str]]:
     """A name may hold colons, as in `input:0`, so the sizes are what follows the last one."""
     pinned: dict[str, list[int | str]] = {}
     for flag in flags or ():
         name, _, sizes = flag.rpartition(":")
         words = [word.strip() for word in sizes.strip("[]() ").removesuffix(",").split(",")] if sizes else []
-        if (
-            not name
-            or not all(words)
-            or any(re.fullmatch(r"[-+.\d][-+.x\d]+|<.*>", w) for w in words if not w.isdecimal())
-        ):
+        if not name or any(not word.isdecimal() and _NEITHER_SIZE_NOR_NAME.fullmatch(word) for word in words):
             raise LegalizeError(
                 f"--input-shape {flag}: write NAME:SIZES in whole numbers, as in x:1,3,224,224"
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 
+import numpy as np
 import onnx
 
 from legalize import _ceilings
@@ -14,7 +15,10 @@ from legalize.graph.exporting import type_of
 from legalize.graph.ir import Graph, Model, Value
 from legalize.graph.sizes import Dim, symbol, unknown
 
-InputShapes = Mapping[str, Sequence[int | str]]
+InputShapes = Mapping[str, Sequence[int | str | None]]
+
+_UNNAMED = ("", "?", "None", "-1", "*")
+"""Exporters write these for sizes that have nothing to do with each other."""
 
 
 def adopt_type(value: Value, declared: onnx.TypeProto, known_sizes: Mapping[str, Dim] | None = None) -> None:
@@ -37,9 +41,7 @@ def adopt_type(value: Value, declared: onnx.TypeProto, known_sizes: Mapping[str,
             return dim.dim_value
         if known_sizes is not None:
             return known_sizes.get(dim.dim_param) or unknown(f"{value.name}[{axis}]")
-        # Exporters write "?" and "None" for sizes that have nothing to do with each other.
-        is_named = dim.dim_param not in ("", "?", "None", "-1", "*")
-        return symbol(str(dim.dim_param) if is_named else f"{value.name}[{axis}]")
+        return symbol(f"{value.name}[{axis}]" if dim.dim_param in _UNNAMED else str(dim.dim_param))
 
     has_shape = tensor.HasField("shape")
     value.known_shape = tuple(size(*each) for each in enumerate(tensor.shape.dim)) if has_shape else None
@@ -97,6 +99,7 @@ def _pin(model: Model, pinned: InputShapes) -> dict[str, int]:
             raise LegalizeError(
                 f"cannot pin the shape of '{name}': the inputs are {', '.join(inputs) or 'none'}"
             )
+        shape = shape.tolist() if isinstance(shape, np.ndarray) else shape
         if isinstance(shape, str) or not isinstance(shape, Sequence) or not all(map(_is_size, shape)):
             raise LegalizeError(f"the shape for '{name}' must list sizes from 0 up or names, not {shape!r}")
         declared = _edit_declaration(inputs[name]).type
@@ -107,18 +110,12 @@ def _pin(model: Model, pinned: InputShapes) -> dict[str, int]:
             declared.tensor_type.shape.dim.extend(onnx.TensorShapeProto.Dimension() for _ in shape)
         dims = declared.tensor_type.shape.dim
         written = [dim.dim_value if dim.HasField("dim_value") else dim.dim_param or "?" for dim in dims]
-        if len(dims) != len(shape) or any(
-            isinstance(a, int) and a != b for a, b in zip(written, shape, strict=True)
-        ):
+        if len(dims) != len(shape) or not all(map(_can_pin, written, shape)):
             raise LegalizeError(f"cannot pin '{name}' to {list(shape)}: its declared shape is {written}")
         for dim, size in zip(dims, shape, strict=True):
-            if isinstance(size, str):
-                if size not in (dim.dim_param, "?"):
-                    raise LegalizeError(
-                        f"cannot pin '{name}' to {list(shape)}: its declared shape is {written}"
-                    )
+            if size is None or isinstance(size, str):
                 continue
-            if dim.dim_param not in ("", "?") and numbers.setdefault(dim.dim_param, int(size)) != size:
+            if dim.dim_param not in _UNNAMED and numbers.setdefault(dim.dim_param, int(size)) != size:
                 raise LegalizeError(
                     f"dimension '{dim.dim_param}' is pinned to both {numbers[dim.dim_param]} and {size}"
                 )
@@ -126,8 +123,12 @@ def _pin(model: Model, pinned: InputShapes) -> dict[str, int]:
     return numbers
 
 
+def _can_pin(written: int | str, size: int | str | None) -> bool:
+    return size in (written, "?", None) or (isinstance(written, str) and not isinstance(size, str))
+
+
 def _is_size(size: object) -> bool:
-    return isinstance(size, str) or (isinstance(size, Integral) and 0 <= int(size) < 2**63)
+    return isinstance(size, str | None) or (isinstance(size, Integral) and 0 <= int(size) < 2**63)
 
 
 def _dims(value: Value) -> Sequence[onnx.TensorShapeProto.Dimension]:

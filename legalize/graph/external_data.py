@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 import onnx
@@ -42,6 +44,7 @@ class ExternalData:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         if location not in self._files:
+            _allow_open_files(len(self._files))
             self._files[location] = self._open(location, tensor.name)
         file = self._files[location]
         try:
@@ -101,6 +104,22 @@ def checked_weight(tensor: TensorProto, source: OpenFile | bytes, offset: int, l
             f"tensor '{tensor.name}' has {length} bytes of data, which do not fit its shape {list(tensor.dims)}"
         )
     return weight
+
+
+def _allow_open_files(count: int) -> None:
+    """Exporters write a large model as one file per tensor, which can be more than a process may hold open.
+
+    A file that is being read takes a second descriptor, for its mapping.
+    """
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < 4 * count:
+            with suppress(OSError, ValueError):
+                resource.setrlimit(
+                    resource.RLIMIT_NOFILE, (min(2 * soft, hard) if hard > 0 else 2 * soft, hard)
+                )
 
 
 def _nested_tensors(body: onnx.GraphProto | onnx.FunctionProto) -> Iterator[TensorProto]:

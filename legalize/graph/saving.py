@@ -14,9 +14,11 @@ import onnx
 
 from legalize._errors import LegalizeError
 from legalize.graph.document import Document
-from legalize.graph.weights import Chunk, OpenFile
+from legalize.graph.tensors import read_tensor
+from legalize.graph.weights import SMALL_BYTES, Chunk, InMemory, OpenFile, Weight
 
 _ALIGNMENT = 4096
+_DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
 _TEXT_FORMATS = {".onnxtxt": "onnxtxt", ".onnxtext": "onnxtxt", ".textproto": "textproto", ".json": "json"}
 
 
@@ -61,16 +63,22 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
     return [folder / name for name in files]
 
 
-def has_data_file(document: Document, requested: bool) -> bool:
-    return bool(document.weights) and (requested or not document.fits_one_file)
+def separable_weights(document: Document) -> dict[int, Weight]:
+    """What an external data file would hold, by the initializer's index."""
+    typed = {
+        index: InMemory(read_tensor(tensor))
+        for index, tensor in enumerate(document.skeleton.graph.initializer)
+        if tensor.data_type != tensor.STRING and not tensor.HasField("raw_data")
+    }
+    return document.weights | {index: each for index, each in typed.items() if each.nbytes > SMALL_BYTES}
 
 
 def save(document: Document, path: Path, external_data: bool = False) -> Path | None:
     """Write the model. Returns the external data file, if there is one."""
     with _explained(path):
         protect(document.data_files, [path])
-    if has_data_file(document, external_data):
-        return _save_with_external_data(document, path)
+    if (external_data or not document.fits_one_file) and (weights := separable_weights(document)):
+        return _save_with_external_data(document.copy_skeleton(), weights, path)
     is_text = path.suffix.lower() in _TEXT_FORMATS
     write_file(path, [_serialized(document.to_proto(), path)] if is_text else document.chunks())
     return None
@@ -82,10 +90,9 @@ def _serialized(model: onnx.ModelProto, path: Path) -> bytes:
     return bytes(serializer.serialize_proto(model))
 
 
-def _save_with_external_data(document: Document, path: Path) -> Path:
+def _save_with_external_data(model: onnx.ModelProto, weights: Mapping[int, Weight], path: Path) -> Path:
     """Two files cannot be replaced in one step. So the data never takes a name that is in use: until the
     model is renamed into place, the old model and its old data are both untouched."""
-    model = document.copy_skeleton()
     offsets: dict[int, int] = {}
     digest = hashlib.sha256()
     data_path = path.with_name(f"{path.name}.data")
@@ -93,7 +100,7 @@ def _save_with_external_data(document: Document, path: Path) -> Path:
 
     def data() -> Iterator[Chunk]:
         written = 0
-        for index, weight in sorted(document.weights.items()):
+        for index, weight in sorted(weights.items()):
             yield bytes(-written % _ALIGNMENT)
             offsets[index] = written + -written % _ALIGNMENT
             written = offsets[index] + weight.stored_bytes
@@ -107,9 +114,7 @@ def _save_with_external_data(document: Document, path: Path) -> Path:
         if name_is_taken and not _same_contents(side_data, data_path):
             data_path = path.with_name(f"{path.name}.{digest.hexdigest()[:12]}.data")
         for index, offset in offsets.items():
-            _point_to(
-                model.graph.initializer[index], data_path.name, offset, document.weights[index].stored_bytes
-            )
+            _point_to(model.graph.initializer[index], data_path.name, offset, weights[index].stored_bytes)
         _write(side_model, [_serialized(model, path)], like=path)
         is_new = not os.path.lexists(data_path)
         try:
@@ -122,7 +127,8 @@ def _save_with_external_data(document: Document, path: Path) -> Path:
 
 
 def _point_to(tensor: onnx.TensorProto, location: str, offset: int, length: int) -> None:
-    tensor.ClearField("raw_data")
+    for field in _DATA_FIELDS:
+        tensor.ClearField(field)
     tensor.data_location = onnx.TensorProto.EXTERNAL
     for key, value in (("location", location), ("offset", offset), ("length", length)):
         tensor.external_data.add(key=key, value=str(value))

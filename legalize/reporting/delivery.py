@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from legalize._errors import LegalizeError
@@ -13,10 +13,7 @@ from legalize._progress import announce
 from legalize._report import Report
 from legalize._result import Result
 from legalize.graph import saving
-from legalize.graph.document import Document
 from legalize.graph.reading import data_files_of
-from legalize.targets.catalog import TargetName, find_target
-from legalize.targets.target import Target
 
 _REPORT_SUFFIXES = (".json", ".html", ".htm")
 
@@ -43,18 +40,15 @@ class Delivery:
         if existing := [path for path in (self.model, self.report) if path and path.exists()]:
             saving.protect(data_files_of(self.source), existing)
 
-    def write(self, result: Result, target: TargetName) -> tuple[Report, list[Path]]:
+    def write(self, result: Result) -> tuple[Report, list[Path]]:
         """The report with what there is to say about the files, and their paths."""
         announce(f"writing {self.model}")
-        document, report = result._document, result.report
-        if saving.has_data_file(document, self.external_data):
-            report = replace(report, caveats=[*report.caveats, *_data_caveats(document, find_target(target))])
+        report = result._report_when_saved(self.external_data)
         with ExitStack() as pending:
             if self.report is not None:
-                pending.enter_context(
-                    saving.staged(self.report, [self._render(report, self.report).encode()])
-                )
-            data_file = saving.save(document, self.model, self.external_data)
+                content = self._render(report, self.report).encode()
+                pending.enter_context(saving.staged(self.report, [content]))
+            data_file = saving.save(result._document, self.model, self.external_data)
         return report, [path for path in (self.model, data_file, self.report) if path]
 
     def _render(self, report: Report, path: Path) -> str:
@@ -63,17 +57,6 @@ class Delivery:
         from legalize.reporting.page import render_page
 
         return render_page(report, self.source.name)
-
-
-def _data_caveats(document: Document, target: Target) -> Iterator[str]:
-    if not target.external_data:
-        remedy = "leave out --external-data" if document.fits_one_file else "ONNX needs one above 2 GB"
-        yield f"the weights are in an external data file, which {target.name} cannot load; {remedy}"
-    elif not document.fits_one_file:
-        yield (
-            "the weights are in an external data file, since they exceed 2 GB; "
-            "a backend that copies a model into one protobuf message, as Caffe2 does, cannot load it"
-        )
 
 
 def _same_file(a: Path, b: Path) -> bool:

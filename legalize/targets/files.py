@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -45,6 +46,10 @@ def parse(data: bytes, label: str) -> Table:
         text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
         table = tomllib.loads(text)
         _check(table)
+    except UnicodeError as error:
+        raise LegalizeError(f"{label} is not UTF-8 text") from error
+    except tomllib.TOMLDecodeError as error:
+        raise LegalizeError(f"{label} is not valid TOML: {error}{_offending_line(text, error)}") from error
     except (ValueError, RecursionError) as error:
         raise LegalizeError(f"{label}: {error}") from error
     return table
@@ -130,6 +135,13 @@ def nearest(name: str, known: Iterable[str]) -> str:
     ):
         return f"Did you mean '{by_folded[close[0]]}'?"
     return f"Choose from: {', '.join(by_folded.values())}." if by_folded else "There are none."
+
+
+def _offending_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """With look-alikes, such as curly quotes and no-break spaces, spelled out."""
+    found = re.search(r"at line (\d+)", str(error))
+    lines = text.split("\n")
+    return f": {lines[int(found[1]) - 1].strip()[:100]!a}" if found else ""
 
 
 def _overlay(base: Table, table: Table) -> Table:

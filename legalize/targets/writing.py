@@ -44,6 +44,7 @@ def _spell(content: Any) -> str:
     if isinstance(content, list):
         return f"[{', '.join(map(_spell, content))}]"
     if isinstance(content, str):
-        escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in content)
+        # ASCII only, so that no terminal's encoding can spoil it.
+        escaped = (c if " " <= c <= "~" and c not in '"\\' else f"\\U{ord(c):08x}" for c in content)
         return f'"{"".join(escaped)}"'
     return json.dumps(content)

@@ -65,7 +65,11 @@ def _fitted(given: Any, value: Value, sizes: dict[str, int]) -> Any:
         is_lossless = array.dtype.kind in "iub" and np.array_equal(array.astype(value.dtype), array)
         if not (is_text or is_lossless or (is_float(array.dtype) and is_float(value.dtype))):
             raise LegalizeError(f"input '{value.name}' is {array.dtype}, but the model takes {value.dtype}")
-        array = array.astype(value.dtype)
+        with np.errstate(over="ignore"):
+            converted = array.astype(value.dtype)
+        if is_float(array.dtype) and np.any(np.isfinite(array) & ~np.isfinite(converted)):
+            raise LegalizeError(f"input '{value.name}' has values that {value.dtype} cannot hold")
+        array = converted
     if value.known_shape is not None:
         pairs = zip(value.shape, array.shape, strict=False)
         wanted = tuple(
@@ -84,7 +88,8 @@ def _read_files(path: Path, inputs: Sequence[Value]) -> dict[str, Array]:
             return _read_test_data_set(path, inputs)
         with path.open("rb") as file:
             if file.read(2) not in (b"PK", b"\x93N"):
-                raise ValueError("it is neither an .npz file nor a test_data_set folder")
+                hint = f". Did you mean {path.parent}?" if path.name == "input_0.pb" else ""
+                raise ValueError(f"it is neither an .npz file nor a test_data_set folder{hint}")
         loaded = np.load(path, allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return {value.name: loaded for value in inputs[:1]}
@@ -103,7 +108,8 @@ def _read_test_data_set(folder: Path, inputs: Sequence[Value]) -> dict[str, Arra
         if (found := re.fullmatch(r"input_(\d+)\.pb", path.name))
     }
     if len(numbered) != len(inputs):
-        raise ValueError(f"it has {len(numbered)} input_N.pb files, and the model takes {len(inputs)} inputs")
+        inner = "".join(f". Did you mean {path}?" for path in sorted(folder.glob("test_data_set_*"))[:1])
+        raise ValueError(f"it has {len(numbered)} input_N.pb files, and the model takes {len(inputs)}{inner}")
     tensors = [onnx.TensorProto.FromString(numbered[number].read_bytes()) for number in sorted(numbered)]
     names = [value.name for value in inputs]
     if {tensor.name for tensor in tensors} == set(names):
