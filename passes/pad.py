@@ -152,13 +152,15 @@ def pad_by_stored_indices(b: Builder, node: Node) -> Value:
 @PASS.rule("Pad")
 def pad_by_computed_indices(b: Builder, node: Node) -> Value:
     """Count from minus the first pad to the size plus the second, and gather what each position stands for."""
-    x, mode = node.inputs[0], node.attr("mode")
-    for axis, before, after in _run_time_margins(b, node):
-        size = x.shape[axis]
+    x, mode, wanted = node.inputs[0], node.attr("mode"), list(_run_time_margins(b, node))
+    for axis, _, _ in wanted if mode == "constant" else ():  # first, while all the sizes are still known
+        strip = b.Expand(_fill(b, node), b.sizes((*x.shape[:axis], 1, *x.shape[axis + 1 :])))
+        x = b.Concat(strip, x, strip, axis=axis)
+    for axis, before, after in wanted:
+        size = node.inputs[0].shape[axis]
         positions = b.Range(b.Neg(before), b.Add(after, size), 1)
         if mode == "constant":
-            strip = b.Expand(_fill(b, node), b.sizes((*x.shape[:axis], 1, *x.shape[axis + 1 :])))
-            x, indices = b.Concat(strip, x, strip, axis=axis), b.Add(b.Min(b.Max(positions, -1), size), 1)
+            indices = b.Add(b.Min(b.Max(positions, -1), size), 1)
         elif mode == "edge":
             indices = b.Min(b.Max(positions, 0), size - 1)
         elif mode == "reflect":

@@ -50,6 +50,12 @@ def test_equal_sizes_have_one_form():
     assert sizes.broadcast_dim(sizes.broadcast_dim(N, M), N) == sizes.broadcast_dim(M, N)
 
 
+def test_quotients_cancel_in_bounds():
+    assert sizes.bounds(N % 4) == (0, 3)
+    assert sizes.minimum((N + 2) // 3, N) == (N + 2) // 3
+    assert N + -N % 8 >= N
+
+
 def test_an_undecidable_question_declines_with_the_size():
     assert N > 0
     with pytest.raises(Decline) as decline:

@@ -141,9 +141,19 @@ def _follow_sizes(node: Node) -> None:
     elif node.op in ("Cast", "CastLike"):
         if node.output.dtype in (np.int32, np.int64, np.float32, np.float64):
             _set_sizes(node.output, _as_sizes(node.inputs[0]))
+    elif node.op == "Clip" and node.version >= 11:
+        sizes = _as_sizes(node.inputs[0])
+        for name, operation in (("min", maximum), ("max", minimum)):
+            if (bound := node.input(name)) is not None:
+                sizes = _elementwise(operation, sizes, _as_sizes(bound))
+        _set_sizes(node.output, sizes)
     elif node.op in _ARITHMETIC and not (node.op == "Div" and is_float(node.output.dtype)):
-        operation = np.frompyfunc(_ARITHMETIC[node.op], len(node.inputs), 1)
-        _set_sizes(node.output, np.asarray(operation(*map(_as_sizes, node.inputs)), object))
+        operation = _ARITHMETIC["FMod" if node.op == "Mod" and node.attr("fmod") else node.op]
+        _set_sizes(node.output, _elementwise(operation, *map(_as_sizes, node.inputs)))
+
+
+def _elementwise(operation: Callable[..., Any], *operands: Array) -> Array:
+    return np.asarray(np.frompyfunc(operation, len(operands), 1)(*operands), object)
 
 
 def _round_quotient(node: Node) -> None:
@@ -166,7 +176,7 @@ def _round_quotient(node: Node) -> None:
             return _nonnegative(operator.floordiv)(dim * numerator, denominator)
         return (dim * numerator + (denominator - 1 if node.op == "Ceil" else 0)) // denominator
 
-    _set_sizes(node.output, np.asarray(np.frompyfunc(rounded, 2, 1)(size.sizes, factor.array()), object))
+    _set_sizes(node.output, _elementwise(rounded, size.sizes, factor.array()))
 
 
 def _is_short(value: Value) -> bool:
@@ -213,7 +223,8 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "Sub": lambda a, b: a - b,
     "Mul": lambda a, b: a * b,
     "Div": _nonnegative(lambda a, b: a // b),
-    "Mod": _nonnegative(lambda a, b: a % b),
+    "Mod": lambda a, b: a % b if isinstance(b, int) and b > 0 else _ARITHMETIC["FMod"](a, b),
+    "FMod": _nonnegative(lambda a, b: a % b),
     "Neg": lambda a: -a,
     "Abs": lambda a: a if a >= 0 else -a,
     "Relu": lambda a: maximum(a, 0),

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -156,7 +157,25 @@ def bounds(dim: Dim) -> tuple[float, float]:
         least = factor * math.prod(atom.low for atom in monomial)
         most = factor * math.prod(atom.high for atom in monomial)
         low, high = low + min(least, most), high + max(least, most)
+    if isinstance(dim, Size) and low == -math.inf and high == math.inf:
+        with suppress(Decline):
+            return _bounds_without_quotient(dim)
     return low, high
+
+
+def _bounds_without_quotient(size: Size) -> tuple[float, float]:
+    """Terms cancel, as in `n - n // 2`, once `a // b` is written as `(a - remainder) / b`."""
+    for monomial, factor in size.terms:
+        if len(monomial) == 1 and monomial[0].kind == "floordiv":
+            dividend, divisor = monomial[0].operands
+            if isinstance(divisor, int):
+                low, high = bounds((size - of_atom(monomial[0]) * factor) * divisor + dividend * factor)
+                slack = -factor * (divisor - 1)
+                low, high = (low + min(slack, 0)) / divisor, (high + max(slack, 0)) / divisor
+                return low if math.isinf(low) else math.ceil(low), high if math.isinf(high) else math.floor(
+                    high
+                )
+    return -math.inf, math.inf
 
 
 def minimum(a: Dim, b: Dim) -> Dim:
