@@ -34,7 +34,9 @@ def typed_zero(b: Builder, dtype: DType) -> Value:
             )
         return zero
     if dtype.kind == "f":
-        b.assume(f"the {dtype} inputs are finite" if dtype == np.float64 else f"the {dtype} inputs hold no NaN")
+        b.assume(
+            f"the {dtype} inputs are finite" if dtype == np.float64 else f"the {dtype} inputs hold no NaN"
+        )
     for value in inputs:
         if value.dtype == dtype:
             largest = _maximum(b, value)

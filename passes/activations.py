@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from legalize._schemas import is_float
-from legalize.executor.kernels.erf import ERF_POLYNOMIAL, GELU_TANH_POLYNOMIAL
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
@@ -16,13 +15,29 @@ from legalize.rewrite.rules import Pass
 
 PASS = Pass("activations", "Write activation functions with simpler ones")
 
+_ERF_POLYNOMIAL = (
+    1.4185195e-07,
+    -5.66847061e-06,
+    8.76372952e-05,
+    -0.000619784569,
+    -0.000191830914,
+    0.102769056,
+    1.12837927,
+)
+"""P, highest power first, such that `tanh(x * P(x * x))` is erf(x) to a relative error of 1.1e-7.
+
+It is a minimax fit up to 4. From there on the argument only grows, so no input needs clipping.
+"""
+_GELU_TANH_POLYNOMIAL = (0.044715 * math.sqrt(2 / math.pi), math.sqrt(2 / math.pi))
+"""The P of Gelu's tanh approximation, which stands for erf(x / sqrt(2))."""
+
 
 @PASS.rule("Erf", error_bound=3e-7)
 def erf_as_tanh(b: Builder, node: Node) -> Value:
     """Tanh(x * P(x * x)), which is as close as float32 allows, for tiny and huge inputs too."""
     x = node.inputs[0]
     wide = x if x.dtype == np.float64 else b.cast(x, np.float32)
-    return b.cast(b.Tanh(b.Mul(wide, polynomial(b, b.Mul(wide, wide), ERF_POLYNOMIAL))), x.dtype)
+    return b.cast(b.Tanh(b.Mul(wide, polynomial(b, b.Mul(wide, wide), _ERF_POLYNOMIAL))), x.dtype)
 
 
 @PASS.rule("Gelu")
@@ -30,7 +45,7 @@ def gelu(b: Builder, node: Node) -> Value:
     """x * (1 + Erf(x / sqrt(2))) / 2, or the tanh approximation where that is asked for."""
     x = node.inputs[0]
     if node.attr("approximate") == "tanh":
-        erf = b.Tanh(b.Mul(x, polynomial(b, b.Mul(x, x), GELU_TANH_POLYNOMIAL)))
+        erf = b.Tanh(b.Mul(x, polynomial(b, b.Mul(x, x), _GELU_TANH_POLYNOMIAL)))
     else:
         erf = b.Erf(b.Mul(x, math.sqrt(0.5)))
     return b.Mul(b.Mul(x, 0.5), b.Add(erf, 1))

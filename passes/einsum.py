@@ -57,6 +57,9 @@ def _parse(node: Node) -> tuple[list[_Term], list[str]]:
     require(
         all(len(term.labels) == term.value.rank for term in terms), "its equation does not fit its inputs"
     )
+    for label in {label for term in terms for label in term.labels}:
+        sizes = {size for term in terms if isinstance(size := term.size(label), int)} - {1}
+        require(len(sizes) < 2, f"its inputs disagree on the size of {label}")
     if not arrow:
         wanted = _ELLIPSIS + "".join(
             sorted(each for each in given if each.isalpha() and given.count(each) == 1)

@@ -31,7 +31,8 @@ def pow_as_products(b: Builder, node: Node) -> Value:
         power = _by_squaring(b, x, whole)
     else:
         power = b.Mul(_by_squaring(b, x, whole), b.Sqrt(x)) if whole else b.Sqrt(x)
-    return power if exponent > 0 else b.Reciprocal(power)
+    # The root of -0 is -0, whose reciprocal would have the wrong sign.
+    return power if exponent > 0 else b.Reciprocal(b.Abs(power) if half else power)
 
 
 @PASS.rule("Pow", fixes=("operator", "pow-broadcast", "dtype", "opset"))

@@ -13,7 +13,7 @@ import numpy as np
 
 from legalize.executor.recurrent_activations import DEFAULT_ACTIVATIONS, Activation, read_activations
 from legalize.graph.builder import Builder
-from legalize.graph.decline import Decline
+from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Graph, Node, Value
 from legalize.passes._steps import recur
 from legalize.passes._subgraphs import body_builder, parameters_like
@@ -49,6 +49,10 @@ def nested_recurrence_by_steps(b: Builder, node: Node) -> list[Value]:
 
 
 def _by_steps(b: Builder, node: Node) -> list[Value]:
+    size = node.inputs[2].shape[-1]
+    require(node.attr("hidden_size", size) == size, "its hidden_size does not fit its weights")
+    states = filter(None, map(node.input, (5, 6)))
+    require(all(state.rank == 3 for state in states), "an initial state does not have rank 3")
     try:
         activations = read_activations(node.op, node.attrs, int(node.inputs[2].shape[0]))
     except ValueError as error:

@@ -40,12 +40,18 @@ def is_masked(value: Value) -> bool:
             if each.weight.nbytes <= _LARGEST_SCANNED_BYTES and np.isinf(each.array()).any():
                 return True
         elif (node := each.producer) is not None and len(found) < _MASK_DISTANCE:
-            if node.op in ("Pad", "ConstantOfShape") and np.isinf(node.attr("value", 0)).any():
+            if _fills_with_infinity(node):
                 return True
             sources = node.inputs if node.op in _PASSING_INFINITY else ()
             found += [source for source in sources if source not in seen]
             seen.update(sources)
     return False
+
+
+def _fills_with_infinity(node: Node) -> bool:
+    if node.op == "Clip":
+        return bool(node.attrs.get("min") == math.inf or node.attrs.get("max") == -math.inf)
+    return node.op in ("Pad", "ConstantOfShape") and bool(np.isinf(node.attrs.get("value", 0)).any())
 
 
 def value_range(value: Value) -> Range:

@@ -66,3 +66,11 @@ def test_lowest_bound_stops_infinity():
 def test_denormal_bound():
     text = "g (float[N,3] x) => (float[N,3] y) { c = Clip<min = 1e-40>(x) y = Log(c) }"
     assert_legalizes(text, "mxnet", rule="clip-as-extremes")
+
+
+def test_omitted_bound_stops_a_mask():
+    text = """g (float[N,2] x) => (float[N,2] y) <float[2] mask = {0, -inf}> {
+        masked = Add(x, mask)
+        y = Clip<max = 0.5>(masked)
+    }"""
+    assert_legalizes(text, "mxnet", rule="write-implied-bounds")

@@ -26,7 +26,8 @@ def stored_values(model):
         ("drop-matmul-batch-of-one", "[N,2,3,4]", "[1,1,4,5]", "[N,2,3,5]"),
         ("fold-batch-into-matrix", "[3,4]", "[N,4,5]", "[N,3,5]"),
         ("fold-batch-into-matrix", "[2,1,3,4]", "[1,3,4,5]", "[2,3,3,5]"),
-        ("fold-batch-into-matrix", "[N,2,3,S,4]", "[N,2,1,4,T]", "[N,2,3,S,T]"),
+        ("fold-batch-into-matrix", "[N,2,3,5,4]", "[N,2,1,4,6]", "[N,2,3,5,6]"),
+        ("repeat-matmul-operands", "[N,2,3,S,4]", "[N,2,1,4,T]", "[N,2,3,S,T]"),
         ("repeat-matmul-operands", "[N,S,4]", "[4,5]", "[N,S,5]"),
     ],
 )

@@ -63,3 +63,13 @@ def test_positive_base_without_pow(tmp_path):
     target.write_text('extends = "opset@13"\nwithout_ops = ["Pow"]')
     text = "g (float[N,2] e) => (float[N,2] y) <float[2] base = {2, 0.1}> { y = Pow(base, e) }"
     assert_legalizes(text, target, opset=13, rule="pow-as-exp")
+
+
+def test_named_node():
+    text = 'g (float[N,3] posx, float[N,3] e) => (float[N,3] y) { ["/block/Pow"] y = Pow(posx, e) }'
+    assert_legalizes(text, "mxnet", rule="unname-powers")
+
+
+def test_inverse_root_of_negative_zero():
+    text = "g (float[3] x) => (float[3] y) <float e = {-0.5}> { y = Pow(x, e) }"
+    assert_legalizes(text, "caffe2", rule="pow-as-products", samples=[{"x": np.float32([-0.0, 0, 4])}])

@@ -26,7 +26,9 @@ def test_pair_needs_no_cast(parameters, target):
 def test_quantized_interface(target):
     text = f"g (float[N,3] x) => (int8[N,3] y) <{PER_AXIS}> {{ y = QuantizeLinear(x, s, z) }}"
     assert_legalizes(text, target, opset=13, rule="quantize")
-    text = "g (uint8[2,3] x, float[2] poss, uint8[2] z) => (float[2,3] y) { y = DequantizeLinear<axis = 0>(x, poss, z) }"
+    text = """g (uint8[2,3] x, float[2] poss, uint8[2] z) => (float[2,3] y) {
+        y = DequantizeLinear<axis = 0>(x, poss, z)
+    }"""
     assert_legalizes(text, target, opset=13, rule="dequantize")
 
 
@@ -79,7 +81,8 @@ def test_dynamically_quantized_product(target):
         (
             "qlinear-conv",
             f"""(uint8[N,1,3,3] x) => (uint8[N,2,3,3] y)
-                <{PER_TENSOR}, uint8[2,1,1,1] w = {{90, 121}}, float[2] ws = {{0.031, 0.017}}, int32[2] b = {{50, -70}}> {{
+                <{PER_TENSOR}, uint8[2,1,1,1] w = {{90, 121}}, float[2] ws = {{0.031, 0.017}},
+                int32[2] b = {{50, -70}}> {{
                 y = QLinearConv(x, s, z, w, ws, z, s, z, b) }}""",
         ),
     ],

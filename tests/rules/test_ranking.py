@@ -85,3 +85,8 @@ def test_k_is_an_input():
     text = "g (float[2,6] x, int64[1] k) => (float[2,?] y, int64[2,?] i) { y, i = TopK(x, k) }"
     samples = [tied(2, 6)[0] | {"k": np.array([k])} for k in (2, 6)]
     assert_legalizes(text, "caffe2", opset=11, rule="top-k-up-to-a-bound", samples=samples)
+
+
+def test_masked_values_tie_without_cast():
+    text = "g (float[1,5] x) => (float[1,4] y, int64[1,4] i) { y, i = TopK<k = 4>(x) }"
+    assert_legalizes(text, "mxnet@1.3", samples=[{"x": np.float32([[-np.inf, 1, -np.inf, -3.4e38, 2]])}])

@@ -94,3 +94,23 @@ def test_product_over_a_symbolic_axis():
     assert_legalizes(
         text, "caffe2", rule="product-from-logarithms", samples=[{"x": x}, {"x": x[:, :2].copy()}]
     )
+
+
+@pytest.mark.parametrize(
+    ("call", "rule"),
+    [
+        ("ReduceMax", "extreme-of-halves"),
+        ("ReduceSum", "sum-infinities-apart"),
+        ("ReduceMean", "sum-infinities-apart"),
+        ("ReduceL1", "sum-of-magnitudes"),
+        ("ReduceLogSumExp", "shifted-log-sum-exp"),
+    ],
+)
+def test_rows_masked_by_infinity(call, rule):
+    text = f"""g (float[N,3] x) => (float[N,1] y) <float zero = {{0}}, float mask = {{-inf}}> {{
+        hidden = Less(x, zero)
+        masked = Where(hidden, mask, x)
+        y = {call}<axes = [1]>(masked)
+    }}"""
+    samples = [{"x": np.float32([[-1, -2, -3], [1, -2, 3], [1, 2, 3]])}]
+    assert_legalizes(text, "mxnet", rule=rule, samples=samples)

@@ -54,3 +54,9 @@ def test_empty_result():
 
 def test_empty_output_is_refused():
     assert_refused("g (float[2,0] x) => (float[2,0] y) { y = Relu(x) }", "mxnet", "size of 0")
+
+
+def test_prelu_of_a_scalar():
+    assert_legalizes(
+        "g (float x, float w) => (float y) { y = PRelu(x, w) }", "mxnet@1.4", rule="lift-scalars"
+    )

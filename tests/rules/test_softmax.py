@@ -51,3 +51,8 @@ def test_hardmax_takes_the_first_maximum(opset, target):
     tied = np.arange(24, dtype=np.float32).reshape(2, 3, 4) % 5 // 2
     text = unary("Hardmax<axis = 1>")
     assert_legalizes(text, target, opset=opset, rule="hardmax-from-argmax", samples=[{"x": tied}])
+
+
+def test_log_softmax_of_one_class():
+    text = "g (float[N,1] x) => (float[N,1] y) { y = LogSoftmax(x) }"
+    assert_legalizes(text, "mxnet@1.9", rule="expand-softmax")

@@ -71,10 +71,15 @@ def test_without_pow(tmp_path):
     target = tmp_path / "plain.toml"
     target.write_text('extends = "opset@13"\nwithout_ops = ["Pow", "Where"]')
     text = "g (bool[N,3] c, float[N,3] a, float[3] b) => (float[N,3] y) { y = Where(c, a, b) }"
-    assert_legalizes(text, target, opset=13, rule="where-as-finite-blend")
+    assert_legalizes(text, target, opset=13, rule="where-as-finite-blend", skip=["where-by-extremes"])
 
 
 def test_bool_input_needs_cast():
     text = "g (bool[3] c, float[3] a, float[3] b) => (float[3] y) { y = Where(c, a, b) }"
     assert_legalizes(text, "mxnet@1.4")
     assert_refused(text, "mxnet@1.3", "bool input")
+
+
+def test_choice_that_is_also_compared():
+    text = "g (float[N,3] x, float[3] w, float[3] w_b) => (float[N,3] y) { c = Greater(x, w) y = Where(c, x, w_b) }"
+    assert_legalizes(text, "mxnet@1.3", rule="recompute-as-float")

@@ -10,21 +10,10 @@ import numpy as np
 
 from legalize.executor.registry import Array, kernel
 
-ERF_POLYNOMIAL = (
-    1.4185195e-07,
-    -5.66847061e-06,
-    8.76372952e-05,
-    -0.000619784569,
-    -0.000191830914,
-    0.102769056,
-    1.12837927,
-)
-"""P, highest power first, such that `tanh(x * P(x * x))` is erf(x) to a relative error of 1.1e-7.
-
-It is a minimax fit up to 4. From there on the argument only grows, so no input needs clipping.
-"""
-GELU_TANH_POLYNOMIAL = (0.044715 * math.sqrt(2 / math.pi), math.sqrt(2 / math.pi))
-"""The P of Gelu's tanh approximation, which stands for erf(x / sqrt(2))."""
+_NUMERATOR = (1.98678375e-06, 0.000284566379, 0.00388335436, 0.053101777, 0.193545271, 1.12837914)
+_DENOMINATOR = (3.74202149e-05, 0.00118557415, 0.0152072711, 0.11535009, 0.504857586, 1.0)
+"""A minimax fit of `erf(x) / x` in `x * x`, to a relative error of 2.5e-8. It shares nothing with the rule for Erf."""
+_FIT_END = 4
 
 _BLOCK = 2**15
 """Elements that stay in the cache over all the steps of a polynomial."""
@@ -34,7 +23,7 @@ _TABLE_END = 6
 
 @kernel("Erf")
 def erf(x: Array) -> Array:
-    result = _erf_by_table(x) if x.dtype == np.float64 else _tanh_of_polynomial(x, ERF_POLYNOMIAL)
+    result = _erf_by_table(x) if x.dtype == np.float64 else _erf_by_quotient(x)
     return result.astype(x.dtype, copy=False)
 
 
@@ -44,7 +33,7 @@ def gelu(x: Array, *, approximate: str) -> Array:
         raise ValueError(f"the approximation {approximate} is unknown")
     wide = x.astype(np.float64 if x.dtype == np.float64 else np.float32, copy=False)
     if approximate == "tanh":
-        result = _tanh_of_polynomial(wide, GELU_TANH_POLYNOMIAL)
+        result = np.asarray(np.tanh(math.sqrt(2 / math.pi) * wide * (1 + 0.044715 * wide * wide)))
     else:
         result = erf(np.asarray(wide * math.sqrt(0.5)))
     result += 1
@@ -58,21 +47,26 @@ def geglu(gate: Array, x: Array, *, approximate: str) -> Array:
     return np.asarray(gelu(gate, approximate=approximate) * x)
 
 
-def _tanh_of_polynomial(x: Array, polynomial: Sequence[float]) -> Array:
-    """`tanh(x * P(x * x))`, in float32 at least."""
-    flat = x.astype(np.float64 if x.dtype == np.float64 else np.float32, copy=False).reshape(-1)
+def _erf_by_quotient(x: Array) -> Array:
+    flat = x.astype(np.float32, copy=False).reshape(-1)
     result = np.empty_like(flat)
     for start in range(0, flat.size, _BLOCK):
-        block, out = flat[start : start + _BLOCK], result[start : start + _BLOCK]
+        block = flat[start : start + _BLOCK].clip(-_FIT_END, _FIT_END)
         square = block * block
-        np.multiply(square, polynomial[0], out=out)
-        for coefficient in polynomial[1:-1]:
-            out += coefficient
-            out *= square
-        out += polynomial[-1]
-        out *= block
-        np.tanh(out, out=out)
+        block *= _polynomial(square, _NUMERATOR)
+        block /= _polynomial(square, _DENOMINATOR)
+        block.clip(-1, 1, out=result[start : start + _BLOCK])
     return result.reshape(x.shape)
+
+
+def _polynomial(x: Array, coefficients: Sequence[float]) -> Array:
+    """Horner's scheme, highest power first."""
+    result = x * coefficients[0]
+    for coefficient in coefficients[1:-1]:
+        result += coefficient
+        result *= x
+    result += coefficients[-1]
+    return result
 
 
 def _erf_by_table(x: Array) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from legalize.graph.ir import Node
+from legalize.graph.ranges import is_masked
 from legalize.graph.sizes import padded
 from legalize.targets.limit import limit
 
@@ -55,6 +56,16 @@ def clip_denormal_bound(node: Node) -> bool:
 def clip_largest_bound(node: Node) -> bool:
     """the target reads the largest finite bound as infinite, and so lets infinity through."""
     return any(_LARGEST_SAFE_BOUND < abs(node.attrs.get(name, 0)) < np.inf for name in ("min", "max"))
+
+
+@limit("""g (float[2,3] x) => (float[2,3] y) <float[1] mask = {-inf}> {
+    masked = Add(x, mask)
+    y = Clip<max = 1.0>(masked)
+}""")
+def clip_open_to_infinity(node: Node) -> bool:
+    """the target takes an omitted bound for infinite, where ONNX means the largest finite number."""
+    is_open = node.version < 11 and not {"min", "max"} <= node.attrs.keys()
+    return is_open and node.inputs[0].dtype == np.float32 and is_masked(node.inputs[0])
 
 
 @limit("g (float[2,3] x) => (float[2,3] y, float[2,3] mask) { y, mask = Dropout(x) }")
