@@ -55,13 +55,6 @@ def clip_bounds_as_attributes(b: Builder, node: Node) -> Value:
     return b.Clip(x, min=low if low is None or high is None else min(low, high), max=high)
 
 
-@PASS.rule("Clip", fixes="clip-open-to-infinity")
-def write_implied_bounds(b: Builder, node: Node) -> Value:
-    """Write out the bound that ONNX implies."""
-    largest = float(np.finfo(np.float32).max)
-    return b.Clip(node.inputs[0], min=node.attrs.get("min", -largest), max=node.attrs.get("max", largest))
-
-
 @PASS.rule("Clip", fixes="clip-largest-bound")
 def clip_by_tensors(b: Builder, node: Node) -> Value:
     """Spread the bounds to x's shape for Max and Min, since a tensor is read more exactly than an attribute."""

@@ -132,7 +132,7 @@ def _bounded(b: Builder, op: str, x: Value, bound: Value) -> Value:
     return b.multi(op, x, ones if uniform(bound) == 1 else b.Mul(ones, bound), outputs=1)[0]
 
 
-@PASS.rule("Clip", fixes="clip-omitted-bound")
+@PASS.rule("Clip", fixes=("clip-omitted-bound", "clip-open-to-infinity"))
 def write_clip_bounds(b: Builder, node: Node) -> Value:
     """Write out the largest finite numbers for the bounds that are left out."""
     require(node.output.dtype == np.float32 and b.model.opset < 11)

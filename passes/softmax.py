@@ -17,6 +17,7 @@ PASS = Pass("softmax", "Keep the meaning of Softmax's axis across opsets and tar
 
 _OPS = ("Softmax", "LogSoftmax", "Hardmax")
 _ONE_AXIS_SINCE = 13
+_WRONG_LOGARITHMS = ("log-softmax-underflow", "log-softmax-of-one-class")
 
 
 @PASS.rule(*_OPS, fixes="opset")
@@ -58,7 +59,7 @@ def _apply(b: Builder, node: Node, x: Value, axis: int) -> Value:
     return b.multi(node.op, x, axis=axis, outputs=1)[0]
 
 
-@PASS.rule("Softmax", "LogSoftmax", fixes=("operator", "flattening-softmax", "log-softmax-underflow"))
+@PASS.rule("Softmax", "LogSoftmax", fixes=("operator", "flattening-softmax", *_WRONG_LOGARITHMS))
 def expand_softmax(b: Builder, node: Node) -> Value:
     """Exponentiate and normalize, after subtracting the maximum so that nothing overflows or underflows."""
     x, axes = at_least_float32(b, node.inputs[0]), _normalized_axes(node)

@@ -73,4 +73,4 @@ def test_omitted_bound_stops_a_mask():
         masked = Add(x, mask)
         y = Clip<max = 0.5>(masked)
     }"""
-    assert_legalizes(text, "mxnet", rule="write-implied-bounds")
+    assert_legalizes(text, "mxnet", rule="write-clip-bounds")
