@@ -35,7 +35,7 @@ def test_awkward_strings_and_empty_lists_read_back_the_same(target_file):
     path = target_file(
         'description = "a \\"b\\" \\\\ \\u001b é"\nopset = 11\ndtypes = []\n[ops]\n"acme.x::Op" = { dtypes = [] }'
     )
-    copy = target_file(run("targets", path, "--toml").out, "copy.toml")
+    copy = target_file(run("targets", path, "--toml").out, "copy.toml", encoding="ascii")
     assert meaning(find_target(copy)) == meaning(find_target(path))
 
 
@@ -43,6 +43,29 @@ def test_awkward_strings_and_empty_lists_read_back_the_same(target_file):
 def test_a_file_as_windows_saves_it(target_file, encoding):
     path = target_file(EXAMPLE.read_text(), "MY NPU.TOML", encoding=encoding, newline="\r\n")
     assert meaning(find_target(str(path))) == meaning(find_target(EXAMPLE))
+
+
+def test_a_stored_file_of_format_1_keeps_its_meaning():
+    target = find_target(ROOT / "tests" / "stored" / "target-format-1.toml")
+
+    def names(items):
+        return {each.name for each in items}
+
+    assert (target.name, target.description) == ("stored", "Every key of format 1")
+    assert (target.opset, target.min_opset, target.rewrite_opset, target.ir_version) == (11, 8, 10, 5)
+    assert (target.external_data, target.backends) == (False, ("onnxruntime@1.10",))
+    assert names(target.dtypes) == {"float32", "int64", "bool"}
+    assert names([*target.node_limits, *target.model_limits]) == {
+        "scalar-initializer",
+        "unlisted-initializer",
+    }
+    assert names(target.caveats) == {"fed-as-float32"}
+    assert [op for op in ("Relu", "LeakyRelu", "acme::Magic") if not target.support(op)] == ["LeakyRelu"]
+    limits = [names(target.ops[op].limits) for op in ("Add", "Mul", "MatMul", "Conv")]
+    assert limits == [{"implicit-broadcast"}, set(), set(), {"same-padding"}]
+    conv = target.ops["Conv"]
+    assert (conv.attributes, conv.required) == ({"auto_pad", "pads", "kernel_shape"}, {"kernel_shape"})
+    assert names(conv.dtypes) == {"float32"}
 
 
 def test_a_model_is_rewritten_into_the_listed_ops():
@@ -93,6 +116,7 @@ def test_extending_with_another_opset_takes_its_ir_version(target_file):
         ('extends = "npu.toml"', "cycle"),
         ('extends = "gone.toml"', "gone.toml"),
         ("opset: 11", "line 1"),
+        ("opset = 11\nextends = \u201cmxnet\u201d", r"'extends = \u201cmxnet\u201d'"),
     ],
 )
 def test_a_mistake_is_named(target_file, text, saying):
@@ -101,3 +125,7 @@ def test_a_mistake_is_named(target_file, text, saying):
 
 def test_a_file_with_another_suffix_is_explained(target_file):
     assert_bad_input(run("targets", target_file("opset = 11", "npu.txt")), "ends in .toml")
+
+
+def test_a_file_in_a_legacy_encoding_is_explained(target_file):
+    assert_bad_input(run("targets", target_file('description = "é"', encoding="cp1252")), "is not UTF-8")

@@ -96,6 +96,21 @@ def test_the_users_own_interpreter_is_named_with_its_version(tmp_path):
     assert f"Confirmed on caffe2 1.10.2+cu102 ({wrapper})." in ran.out
 
 
+def test_the_folder_of_an_environment_stands_for_its_interpreter():
+    python = python_of("onnxruntime@1.10")
+    assert confirm(LEGAL, "opset@14", backend_python=python.parents[1]).confirmed_on == [
+        f"onnxruntime 1.10.0 ({python})"
+    ]
+
+
+def test_only_the_users_own_interpreter_sees_pythonpath(tmp_path, monkeypatch):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError('found through PYTHONPATH')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert confirm(LEGAL, "opset@14").confirmed_on
+    with pytest.raises(legalize.LegalizeError, match="found through PYTHONPATH"):
+        confirm(LEGAL, "opset@14", backend_python=python_of("onnxruntime@1.10"))
+
+
 def test_a_target_without_a_backend_takes_any_onnx_runtime():
     with pytest.raises(legalize.LegalizeError, match="--backend-python"):
         confirm(LEGAL, "no-broadcast")

@@ -120,7 +120,7 @@ def test_the_spellings_of_a_shape():
     [
         *(
             (["--input-shape", each], "NAME:SIZES")
-            for each in ("x", "x:1,,2", "x:-1,128", "x:1.5,128", "x:1x128")
+            for each in ("x", "x:1,,2", "x:-1,128", "x:1.5,128", "x:1x128", "x:1 128")
         ),
         (["--input-shape", "x:<N>,128"], "whole numbers"),
         (["--input-shape", "z:1,128"], "the inputs are x"),
@@ -128,9 +128,7 @@ def test_the_spellings_of_a_shape():
         (["--input-shape", "x:1"], "its declared shape is"),
         (["--input-shape", f"x:{10**30},128"], "cannot pin"),
         (["--input-shape", "x:1,128", "--input-shape", "x:2,128"], "two shapes"),
-        (["--target", "cafe2"], "Did you mean 'caffe2'?"),
-        (["--target", "mxnet@1.5"], "mxnet@1.4"),
-        (["--target", "opset@3"], "from 9"),
+        (["--target", "caffe2"], "give one --target"),
         (["--skip", "foldin"], "Did you mean 'folding'?"),
         (["--rtol", "nan"], "rtol"),
         (["--seed", "-1"], "seed"),
@@ -142,6 +140,14 @@ def test_the_spellings_of_a_shape():
 def test_bad_usage(model, out, flags, saying):
     assert_bad_input(run(model, "-o", out, "-t", "opset@11", *flags), saying)
     assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("target", "saying"),
+    [("cafe2", "Did you mean 'caffe2'?"), ("mxnet@1.5", "mxnet@1.4"), ("opset@3", "from 9")],
+)
+def test_an_unknown_target(model, out, target, saying):
+    assert_bad_input(run(model, "-o", out, "-t", target), saying)
 
 
 def test_a_mistyped_command():

@@ -7,6 +7,7 @@ import select
 import signal
 import subprocess
 
+import onnx
 import pytest
 
 from tests.command import (
@@ -18,6 +19,7 @@ from tests.command import (
     run_process,
     write,
 )
+from tests.support import as_model
 
 
 def imported_by(*arguments):
@@ -103,6 +105,19 @@ def test_a_long_run_shows_progress_on_a_terminal(tmp_path):
     assert b"reading" in shown
     assert process.returncode == 0
     assert b"\x1b" not in out
+
+
+def test_more_data_files_than_a_process_may_open(tmp_path):
+    names = [f"w_{number}" for number in range(100)]
+    declared = ", ".join(f"float[2] {name}" for name in names)
+    model = as_model(f"g (float[2] x, {declared}) => (float[2] y) {{ y = Sum(x, {', '.join(names)}) }}")
+    options = {"save_as_external_data": True, "all_tensors_to_one_file": False, "size_threshold": 0}
+    onnx.save(model, tmp_path / "m.onnx", **options)
+    ran = run_process(
+        *("check", tmp_path / "m.onnx", "-t", "opset@11"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 1024)),
+    )
+    assert ran.status == 0, ran.err
 
 
 @pytest.mark.parametrize("flags", [[], ["--external-data"]])

@@ -90,6 +90,13 @@ def test_the_cause_is_named(tmp_path, kind):
         legalize.legalize(data, "opset@11")
 
 
+def test_a_model_that_cannot_run_is_not_blamed_on_the_rule_that_trips_over_it():
+    model = as_model("g (float[2,7] x, float[4] w) => (float[2,7] y) { y = LayerNormalization(x, w) }", 17)
+    for function in (legalize.legalize, legalize.check):
+        with pytest.raises(legalize.InvalidModelError, match="LayerNormalization"):
+            function(model, "opset@11")
+
+
 def test_a_folder_a_device_and_a_missing_file(tmp_path):
     (folder := tmp_path / "export").mkdir()
     write(folder / "model.onnx", LEGAL)

@@ -53,6 +53,7 @@ def test_a_test_data_set_goes_by_name_or_else_by_number(tmp_path, names, expecte
         ({"arr_0": X}, "lack 'x'"),
         ({"x": X, "label": X}, "no input 'label'"),
         ({"x": X[0]}, "has shape [128]"),
+        ({"x": X * np.float64(1e300)}, "float32 cannot hold"),
         ({"x": X.astype(str)}, "the model takes float32"),
         ({"x": np.array([{}], object)}, "allow_pickle=False"),
     ],
@@ -69,6 +70,13 @@ def test_wrong_files(tmp_path, legalize_with):
     with zipfile.ZipFile(tmp_path / "text.npz", "w") as archive:
         archive.writestr("x", "1, 2, 3")
     assert_bad_input(legalize_with(tmp_path / "text.npz"), "the model takes float32")
+
+
+def test_a_path_next_to_a_test_data_set_gets_a_hint(tmp_path, legalize_with):
+    (folder := tmp_path / "test_data_set_0").mkdir()
+    onnx.save_tensor(onnx.numpy_helper.from_array(X), folder / "input_0.pb")
+    for path in (tmp_path, folder / "input_0.pb"):
+        assert_bad_input(legalize_with(path), f"Did you mean {folder}?")
 
 
 def test_damaged_npz_files(tmp_path):

@@ -7,8 +7,17 @@ import pytest
 
 import legalize
 from legalize.graph import document
-from tests.command import NEEDS_REWRITING, UNFIXABLE, assert_bad_input, contents, run, write, write_with_data
-from tests.support import as_model
+from tests.command import (
+    LEGAL,
+    NEEDS_REWRITING,
+    UNFIXABLE,
+    assert_bad_input,
+    contents,
+    run,
+    write,
+    write_with_data,
+)
+from tests.support import as_model, need_backend
 
 ORIGINAL = as_model(NEEDS_REWRITING)
 
@@ -63,7 +72,35 @@ def test_a_model_too_large_for_one_file_gets_external_data(tmp_path, monkeypatch
     assert_holds_the_result(tmp_path / "out.onnx")
 
 
-@pytest.mark.parametrize("name", ["out.json", "out.textproto"])
+def test_weights_in_typed_fields_go_into_the_data_file_of_an_unchanged_model(tmp_path):
+    model = as_model(NEEDS_REWRITING)
+    weight = onnx.numpy_helper.to_array(model.graph.initializer.pop())
+    model.graph.initializer.append(onnx.helper.make_tensor("w", onnx.TensorProto.FLOAT, weight.shape, weight))
+    legalize.legalize(model, "opset@14").save(path := tmp_path / "out.onnx", external_data=True)
+    onnx.checker.check_model(path, full_check=True)
+    assert (tmp_path / "out.onnx.data").read_bytes() == weight.tobytes()
+    assert legalize.compare(path, ORIGINAL, rtol=0)
+
+
+def test_it_is_said_when_nothing_goes_into_a_data_file(tmp_path):
+    ran = run(
+        write(tmp_path / "m.onnx", LEGAL), "-o", tmp_path / "o.onnx", "-t", "opset@11", "--external-data"
+    )
+    assert "none is written" in ran.out
+
+
+def test_the_report_tells_whether_the_target_can_load_what_was_saved(tmp_path):
+    need_backend("caffe2@1.0")
+    result = legalize.legalize(ORIGINAL, "caffe2@1.0", confirm=True)
+    result.save(tmp_path / "two.onnx", external_data=True)
+    assert "caffe2@1.0 cannot load" in result.report.caveats[-1]
+    assert not result.report.confirmed_on
+    result.save(tmp_path / "one.onnx")
+    assert (result.report.caveats, result.report.confirmed_on) == ([], ["caffe2@1.0"])
+
+
+@pytest.mark.filterwarnings("ignore:The onnxtxt format is experimental")
+@pytest.mark.parametrize("name", ["out.json", "out.textproto", "out.onnxtxt"])
 def test_the_suffix_can_ask_for_text(tmp_path, name):
     legalize.legalize(ORIGINAL, "opset@11").save(tmp_path / name)
     assert_holds_the_result(tmp_path / name)
@@ -75,6 +112,8 @@ def test_the_suffix_can_ask_for_text(tmp_path, name):
         (["-o", "missing/out.onnx"], "does not exist"),
         (["-o", "."], "it is a folder"),
         (["-o", "m.onnx/out.onnx"], "does not exist"),
+        (["-o", "new/"], "not a folder"),
+        (["-o", "-"], "standard output"),
         (["-o", "pipe"], "not a regular file"),
         (["-o", "x" * 300], "too long"),
         (["-o", "out.onnx", "--report", "missing/r.json"], "does not exist"),
