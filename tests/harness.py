@@ -94,12 +94,14 @@ def session(backend, driver=None):
     return started
 
 
-def run_on(backend, model, samples, driver=None, timeout=120):
+def run_on(backend, model, samples, driver=None, timeout=None):
     outputs = [declared.name for declared in model.graph.output]
+    # MXNet's importer copies the weights once for each node.
+    timeout = timeout or 120 + len(model.graph.node) * model.ByteSize() // 10**8
     return session(backend, driver).run(model.SerializeToString(), samples, outputs, timeout)
 
 
-def backend_fault(backend, model, samples, expected, driver=None, timeout=120):
+def backend_fault(backend, model, samples, expected, driver=None, timeout=None):
     """How the backend fails or is wrong on the model. Empty if it is right."""
     outcome = run_on(backend, model, samples, driver, timeout)
     return outcome.failure or difference(expected, outcome.outputs, backend)
