@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from tests.support import assert_legalizes, assert_refused
+
+
+def row(*values):
+    return np.array([values], np.float32)
+
+
+@pytest.mark.parametrize("op", ["Greater", "LessOrEqual", "Equal"])
+def test_comparison(op):
+    text = f"g (float[1,6] x, float[1,6] z) => (bool[1,6] y) {{ y = {op}(x, z) }}"
+    samples = [{"x": row(1, 1, 1e-30, -np.inf, np.inf, 3e38), "z": row(1, 1.0000001, 0, 0, 0, -3e38)}]
+    assert_legalizes(text, "opencv", opset=16, rule="compare-by-difference", samples=samples)
+
+
+@pytest.mark.parametrize("op", ["IsNaN", "IsInf"])
+def test_special_values_cannot_be_found(op):
+    text = f"g (float[2,3] x) => (bool[2,3] y) {{ y = {op}(x) }}"
+    assert_refused(text, "opencv", "no comparison to find NaN or infinity", opset=13)
+
+
+def test_logic():
+    text = "g (bool[4,5] a, bool[4,5] b) => (bool[4,5] y) { n = Not(a) both = And(n, b) y = Or(both, a) }"
+    assert_legalizes(text, "opencv", rule="logic-on-zeros-and-ones")
+
+
+@pytest.mark.parametrize(("dtype", "code"), [("int64", 7), ("bool", 9)])
+def test_cast(dtype, code):
+    text = f"g (float[1,5] x) => ({dtype}[1,5] y) {{ y = Cast<to = {code}>(x) }}"
+    assert_legalizes(
+        text, "opencv", rule="convert-before-casting", samples=[{"x": row(-2.7, -0.5, 0, 0.9, 3)}]
+    )
+
+
+@pytest.mark.parametrize("op", ["Floor", "Ceil"])
+def test_rounding(op):
+    text = f"g (float[1,6] x) => (float[1,6] y) {{ y = {op}(x) }}"
+    assert_legalizes(
+        text, "opencv", rule="round-then-correct", samples=[{"x": row(-2.5, -1, -1e-9, 0, 0.5, 7.9)}]
+    )
+
+
+def test_guard_after_softmax():
+    text = """g (float[2,3] x) => (float[2,3] y) <float zero = {0}> {
+        weights = Softmax<axis = 1>(x)
+        dead = IsNaN(weights)
+        y = Where(dead, zero, weights)
+    }"""
+    assert_legalizes(text, "opencv", rule="drop-softmax-guard")
+
+
+def test_infinite_choices():
+    text = "g (bool[1,4] c, float[1,4] a, float[1,4] b) => (float[1,4] y) { y = Where(c, a, b) }"
+    feeds = {"c": row(1, 0, 1, 0) > 0, "a": row(1, np.inf, -np.inf, 2), "b": row(-np.inf, 3, 4, np.inf)}
+    assert_legalizes(text, "opencv", rule="where-by-extremes", samples=[feeds])
+
+
+def test_constant_condition():
+    text = (
+        "g (float[2,2] x, float[2,2] z) => (float[2,2] y) <bool[2] mask = {1, 0}> { y = Where(mask, x, z) }"
+    )
+    assert_legalizes(text, "opencv@4.14", rule="compute-the-condition")
+
+
+@pytest.mark.parametrize(("op", "last"), [("ArgMax", 0), ("ArgMin", 1)])
+def test_search_with_ties(op, last):
+    text = f"g (float[1,5] x) => (int64[1,1] y) {{ y = {op}<axis = 1, select_last_index = {last}>(x) }}"
+    samples = [{"x": row(0, 2, -1, 2, -1)}]
+    assert_legalizes(text, "opencv", opset=13, rule="search-by-comparison", samples=samples)
