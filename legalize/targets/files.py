@@ -21,7 +21,7 @@ Table = dict[str, Any]
 _KEYS: Mapping[str, type] = {
     **dict.fromkeys(("format", "opset", "min_opset", "rewrite_opset", "ir_version"), int),
     **dict.fromkeys(("name", "description", "extends"), str),
-    **dict.fromkeys(("other_ops", "external_data"), bool),
+    **dict.fromkeys(("other_ops", "external_data", "default_attributes"), bool),
     **dict.fromkeys(("dtypes", "limits", "without_limits", "without_ops", "caveats", "backends"), list),
     "ops": dict,
 }
@@ -84,6 +84,7 @@ def build(table: Table, name: str) -> Target:
         other_ops=other_ops,
         excluded_ops=frozenset(table["without_ops"] if other_ops else ()),
         external_data=table.get("external_data", True),
+        default_attributes=table.get("default_attributes", False),
         dtypes=_dtypes(table),
         node_limits=tuple(each for each in limits if isinstance(each, NodeLimit)),
         model_limits=tuple(each for each in limits if isinstance(each, ModelLimit)),
@@ -114,10 +115,11 @@ def as_table(target: Target) -> Table:
             "limits": [each.name for each in support.limits],
         }
 
-    plain = ("description", "opset", "min_opset", "rewrite_opset", "ir_version", "other_ops", "external_data")
+    plain = ("description", "opset", "min_opset", "rewrite_opset", "ir_version")
+    switches = ("other_ops", "external_data", "default_attributes")
     return {
         "format": FORMAT_VERSION,
-        **{key: getattr(target, key) for key in plain},
+        **{key: getattr(target, key) for key in (*plain, *switches)},
         **dtypes(target.dtypes),
         "limits": [each.name for each in target.model_limits] + [each.name for each in target.node_limits],
         "caveats": [each.name for each in target.caveats],

@@ -87,7 +87,7 @@ def node_faults(node: Node, target: Target) -> list[Fault]:
     if support is None:
         return faults
     if support.attributes is not None or support.required:
-        faults += _attribute_faults(node, support)
+        faults += _attribute_faults(node, support, target.default_attributes)
     for limit in (*support.limits, *target.node_limits):
         try:
             if limit.applies(node):
@@ -111,16 +111,16 @@ def _unsupported_dtype(node: Node, target: Target, support: OpSupport | None) ->
     return ""
 
 
-def _attribute_faults(node: Node, support: OpSupport) -> Iterator[Fault]:
+def _attribute_faults(node: Node, support: OpSupport, allows_defaults: bool) -> Iterator[Fault]:
     defaults = node.signature.defaults
     for name, content in node.attrs.items():
         if support.attributes is not None and name not in support.attributes:
-            if name in defaults and np.array_equal(content, defaults[name]):
+            if name not in defaults or not np.array_equal(content, defaults[name]):
+                yield Fault(f"attribute:{name}", f"the target ignores or rejects the attribute {name}", node)
+            elif not allows_defaults:
                 yield Fault(
                     f"default-attribute:{name}", f"the target does not know the attribute {name}", node
                 )
-            else:
-                yield Fault(f"attribute:{name}", f"the target ignores or rejects the attribute {name}", node)
     for name in sorted(support.required):
         if name not in node.attrs and name in node.signature.attribute_types:
             yield Fault(

@@ -50,6 +50,8 @@ class Target:
     """Whether unlisted ops are legal, those of other domains included."""
     excluded_ops: frozenset[str]
     external_data: bool
+    default_attributes: bool
+    """Whether an unlisted attribute may be written if it has its default value."""
     dtypes: frozenset[DType] | None
     node_limits: tuple[NodeLimit, ...]
     model_limits: tuple[ModelLimit, ...]
@@ -79,6 +81,7 @@ def combine(name: str, versions: Sequence[Target]) -> Target:
             excluded_ops=a.excluded_ops | b.excluded_ops,
             other_ops=a.other_ops and b.other_ops,
             external_data=a.external_data and b.external_data,
+            default_attributes=a.default_attributes and b.default_attributes,
             dtypes=_common(a.dtypes, b.dtypes),
             node_limits=_joined(a.node_limits, b.node_limits),
             model_limits=_joined(a.model_limits, b.model_limits),

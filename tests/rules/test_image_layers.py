@@ -25,7 +25,9 @@ CASES = {
         y = Slice<starts = [-1, 1], ends = [2, -1], axes = [0, 2]>(x)
     }""",
     "slice-each-part": "g (float[2,3] x) => (float[2,3] y) { all = Split<axis = 1, split = [3]>(x) y = Relu(all) }",
-    "gather-few-slices": "g (float[2,4] x) => (float[2,3] y) <int64[3] at = {3, -4, 1}> { y = Gather<axis = 1>(x, at) }",
+    "gather-few-slices": """g (float[2,4] x) => (float[2,3] y) <int64[3] at = {3, -4, 1}> {
+        y = Gather<axis = 1>(x, at)
+    }""",
     "gather-by-matmul": "g (int64[2,3] at, float[7,4] w) => (float[2,3,4] y) { y = Gather(w, at) }",
 }
 
@@ -45,7 +47,9 @@ def test_average_that_the_exporter_would_decide(producer, counts_padding):
 
 
 def test_pad_of_listed_axes():
-    text = "g (float[2,3] x) => (float[2,6] y) <int64[2] pads = {1, 2}, int64[1] axes = {-1}> { y = Pad(x, pads, , axes) }"
+    text = """g (float[2,3] x) => (float[2,6] y) <int64[2] pads = {1, 2}, int64[1] axes = {-1}> {
+        y = Pad(x, pads, , axes)
+    }"""
     assert_legalizes(text, "opencv@4.14", opset=18, rule="pad-every-axis")
 
 

@@ -33,6 +33,8 @@ def test_broadcasting(operands, op):
 
 @pytest.mark.parametrize(("target", "low"), [("opencv", 0), ("opencv@4.14", 2)])
 def test_clip_of_infinities_and_between_crossed_bounds(target, low):
-    text = f"g (float[1,4] x) => (float[1,4] y) <float low = {{{low}}}, float high = {{1}}> {{ y = Clip(x, low, high) }}"
+    text = f"""g (float[1,4] x) => (float[1,4] y) <float low = {{{low}}}, float high = {{1}}> {{
+        y = Clip(x, low, high)
+    }}"""
     samples = [{"x": np.array([[-np.inf, -1, 0.5, np.inf]], np.float32)}]
     assert_legalizes(text, target, opset=11, rule="clip-by-max-and-min", samples=samples)

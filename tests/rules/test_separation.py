@@ -5,7 +5,9 @@ from legalize.targets.limits.fusion import HAZARDS
 from tests.support import assert_legalizes, assert_refused
 
 CASES = {
-    "copy-parts-to-outputs": "g (float[2,6] x) => (float[2,2] y, float[2,4] z) { y, z = Split<axis = 1, split = [2, 4]>(x) }",
+    "copy-parts-to-outputs": """g (float[2,6] x) => (float[2,2] y, float[2,4] z) {
+        y, z = Split<axis = 1, split = [2, 4]>(x)
+    }""",
     "copy-shared-constants": """g (float[1,3,2,2] x, float[1,3,1,1] posw) => (float[1,3,2,2] y) {
         once = Div(x, posw)
         y = Div(once, posw)

@@ -9,7 +9,7 @@ from legalize.graph.ir import Node
 from legalize.graph.resizing import Stretch, method_of, stretches, wanted_sizes
 from legalize.graph.sizes import bounds
 from legalize.graph.slices import cuts, written_bounds
-from legalize.graph.windows import is_padded, windows
+from legalize.graph.windows import is_dilated, is_padded, windows
 from legalize.targets.limit import limit
 from legalize.targets.limits._layers import has_only_symbolic_batch, shape_at_load
 
@@ -28,6 +28,15 @@ def _by_pytorch(node: Node) -> bool:
 def average_padding_by_exporter(node: Node) -> bool:
     """the target counts the padding in an average if and only if PyTorch exported the model."""
     return is_padded(node) and bool(node.attr("count_include_pad", 0)) != _by_pytorch(node)
+
+
+@limit("""
+    <ir_version: 5, opset_import: ["" : 10]>
+    g (float[1,1,4,4] x) => (float[1,1,2,2] y) { y = MaxPool<kernel_shape = [2, 2], dilations = [2, 2]>(x) }
+""")
+def dilated_pool(node: Node) -> bool:
+    """the target ignores the dilations of a pool."""
+    return is_dilated(node)
 
 
 @limit("""

@@ -1,0 +1,98 @@
+"""The OpenCV targets as a whole: their cases, what they leave alone, and the commands that run the backend."""
+
+import pytest
+
+import legalize
+from benchmarks import cases
+from legalize.backends.diagnosis import diagnose
+from tests import harness
+from tests.support import as_model, assert_legalizes, assert_refused, need_backend
+
+CLASSIFIER = """<ir_version: 6, opset_import: ["" : 11]>
+g (float[N,2,6,6] x, float[4,2,3,3] w, float[4,1,3,3] w_depth, float[3,36] w_out, float[3] w_bias) => (float[N,3] y) {
+    features = Conv<kernel_shape = [3, 3], pads = [1, 1, 1, 1], auto_pad = "NOTSET">(x, w)
+    active = Relu(features)
+    mixed = Conv<kernel_shape = [3, 3], pads = [1, 1, 1, 1], group = 4>(active, w_depth)
+    residual = Add(mixed, active)
+    pooled = MaxPool<kernel_shape = [2, 2], strides = [2, 2], dilations = [1, 1], ceil_mode = 0>(residual)
+    shape = Constant<value = int64[2] {-1, 36}>()
+    rows = Reshape(pooled, shape)
+    logits = Gemm<transB = 1>(rows, w_out, w_bias)
+    y = Softmax<axis = 1>(logits)
+}"""
+U_NET = """<ir_version: 6, opset_import: ["" : 11]>
+g (float[N,2,H,W] x, float[3,2,3,3] w, float[1,5,1,1] w_out) => (float[N,1,H,W] y) {
+    features = Conv<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(x, w)
+    pooled = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(features)
+    joined = Concat<axis = 1>(pooled, x)
+    y = Conv<kernel_shape = [1, 1]>(joined, w_out)
+}"""
+BLOCK = """<ir_version: 8, opset_import: ["" : 13]>
+g (float[1,2,16] x, float[16] w, float[16] w_bias) => (float[1,2,16] y)
+<float two = {2}, float epsilon = {1e-5}, float root = {1.4142135}, float one = {1}, float half = {0.5}> {
+    mean = ReduceMean<axes = [-1]>(x)
+    centered = Sub(x, mean)
+    squares = Pow(centered, two)
+    variance = ReduceMean<axes = [-1]>(squares)
+    floored = Add(variance, epsilon)
+    deviation = Sqrt(floored)
+    standard = Div(centered, deviation)
+    scaled = Mul(standard, w)
+    normal = Add(scaled, w_bias)
+    argument = Div(normal, root)
+    erf = Erf(argument)
+    gate = Add(erf, one)
+    gated = Mul(normal, gate)
+    y = Mul(gated, half)
+}"""
+
+
+@pytest.mark.parametrize("path", sorted(harness.CASES.glob("opencv/*.onnxtxt")), ids=lambda path: path.stem)
+def test_case_is_right(path):
+    assert_legalizes(cases.load_case(path).model, "opencv")
+
+
+@pytest.mark.parametrize(
+    ("text", "target"),
+    [(CLASSIFIER, "opencv"), (U_NET, "opencv"), (BLOCK, "opencv@4.14")],
+    ids=["classifier", "symbolic image", "formulas"],
+)
+def test_what_runs_right_comes_back_unchanged(text, target):
+    assert not assert_legalizes(text, target).report.changed
+
+
+@pytest.mark.parametrize(
+    "lookalike", [("Mul(normal, gate)", "Mul(x, gate)"), ("Sub(x, mean)", "Sub(w, mean)")]
+)
+def test_a_formula_that_only_looks_known_is_kept_apart(lookalike):
+    assert_legalizes(BLOCK.replace(*lookalike), "opencv@4.14", rule="separate-from-producer")
+
+
+def test_sizes_that_would_be_guessed_differently_are_refused():
+    text = U_NET.replace("MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(", "Mul(features, ")
+    assert_refused(text, "opencv@4.14", "--input-shape")
+
+
+def test_several_symbolic_inputs_need_a_later_version():
+    text = "g (float[N,3] x, float[N,3] z) => (float[N,3] y) { y = Add(x, z) }"
+    assert_refused(text, "opencv", "opencv@4.6, opencv@4.14")
+
+
+@pytest.mark.parametrize("backend", harness.OPENCV)
+def test_confirmation_allows_for_the_caveats(backend):
+    need_backend(backend)
+    text = "g (int64[2,3,4] x) => (int64[2] y) { y = ReduceMax<axes = [1, 2], keepdims = 0>(x) }"
+    assert legalize.legalize(as_model(text, 13), backend, confirm=True).report.confirmed_on == [backend]
+
+
+@pytest.mark.parametrize("backend", harness.OPENCV)
+def test_bisection_names_the_wrong_node(backend):
+    need_backend(backend)
+    text = """g (float[1,2,4,4] x, float[2,2,1,1] w) => (float[1,2,4,4] y) {
+        features = Conv<kernel_shape = [1, 1]>(x, w)
+        active = Relu(features)
+        [culprit] means = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1>(active)
+        y = Tanh(means)
+    }"""
+    assert diagnose(as_model(text), backend).finding.node == "culprit"
+    assert diagnose(as_model(CLASSIFIER), backend).finding is None
