@@ -128,7 +128,7 @@ class _Tracer:
             low, high = value_range(source)
             require(x.dtype.kind in "iu", _no_form(x))
             held = np.iinfo(x.dtype)
-            require(is_float(source.dtype) or (held.min <= low and high <= held.max), _no_form(x))
+            require(held.min - 1 < low and high < held.max + 1, _no_form(x))
         return truncated(b, number) if is_float(source.dtype) else number
 
     def _logic(self, node: Node) -> Value:

@@ -130,7 +130,7 @@ def look_up_integers(b: Builder, node: Node) -> list[Value]:
     return _with_operands(b, node, held_as_float)
 
 
-@PASS.rule(fixes=("true-dtype-operand", *_MIXED), condition=EXACT_IN_FLOAT32)
+@PASS.rule(fixes=("true-dtype-operand", "search-in-true-integers", *_MIXED), condition=EXACT_IN_FLOAT32)
 def true_dtype_through_float32(b: Builder, node: Node) -> list[Value]:
     """Compute in float32, and cast the result back."""
     require(not any(map(is_index_zero, node.inputs)) and "large-integer-constant" not in b.faults)

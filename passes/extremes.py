@@ -67,7 +67,7 @@ def clip_by_tensors(b: Builder, node: Node) -> Value:
     return x
 
 
-@PASS.rule("Clip", fixes=("operator", "dtype", "opset", "clip-denormal-bound"))
+@PASS.rule("Clip", fixes=("operator", "dtype", "opset", "denormal-attribute"))
 def clip_as_extremes(b: Builder, node: Node) -> Value:
     """Min(Max(x, min), max), for bounds known only at run time and for other dtypes."""
     x = node.inputs[0]

@@ -72,6 +72,9 @@ def unrolled_steps(b: Builder, node: Node) -> tuple[list[Value], list[list[Value
     body, states, history = node.attrs["body"], list(node.inputs[2:]), list[list[Value]]()
     count = _FOREVER if (given := node.input(0)) is None else int(given.dims()[0])
     running = node.input(1) or b.constant(True)
+    if count <= _ceilings.UNROLLED_STEPS:
+        steps = _certain_steps(node)
+        require(steps <= _ceilings.REPLACEMENT_NODES, f"with the loops inside it, it takes {steps} steps")
     for step in range(count):
         if running.is_constant and not running.array().all():
             break
@@ -86,6 +89,16 @@ def unrolled_steps(b: Builder, node: Node) -> tuple[list[Value], list[list[Value
         running, states = following, updated
         history.append(results[len(states) :])
     return states, history
+
+
+def _certain_steps(node: Node) -> int:
+    """How often the innermost body of nested loops is sure to run."""
+    count, condition, body = node.input(0), node.input(1), node.attrs["body"]
+    starts = condition is None or (condition.is_constant and condition.array().all())
+    if count is None or not count.is_constant or not starts or not never_breaks(body):
+        return 1
+    inner = [_certain_steps(each) for each in body.nodes if each.alive and each.op == "Loop"]
+    return int(count.array().item()) * max(inner, default=1)
 
 
 def _require_clear_end(node: Node) -> None:

@@ -10,6 +10,7 @@ from legalize._schemas import is_float
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
+from legalize.graph.ranges import value_range
 from legalize.passes._elementwise import is_unavailable, number_beside
 from legalize.rewrite.rules import Pass
 
@@ -59,6 +60,9 @@ def pow_in_one_dtype(b: Builder, node: Node) -> Value:
     x, exponent = node.inputs
     require(is_float(x.dtype) and x.dtype != exponent.dtype and b.model.opset < 12)
     dtype = x.dtype if x.dtype.itemsize >= 4 else np.dtype(np.float32)
+    if not is_float(exponent.dtype) and max(map(abs, value_range(exponent))) > 2**24:
+        require(not exponent.is_constant, "as a float, its exponent would no longer be odd or even")
+        b.assume("integer exponents stay below 2^24")
     return b.cast(b.Pow(b.cast(x, dtype), b.cast(exponent, dtype)), x.dtype)
 
 

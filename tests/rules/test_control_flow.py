@@ -272,3 +272,10 @@ def test_optionals(target):
     assert "presence-of-element" in fired(
         assert_legalizes(text, target, opset=18, rule="element-of-optional")
     )
+
+
+def test_steps_of_nested_loops_multiply():
+    inner = """t = Loop(n, go, s) <
+        body = within (int64 j, bool e, float[N,3] p) => (bool f, float[N,3] q) { f = Identity(e) q = Add(p, x) }
+    >"""
+    assert_refused(loop(inner, count="1000"), "mxnet", "1000000 steps", opset=13)

@@ -126,3 +126,10 @@ def test_lp_normalization_leaves_zeros(target, p):
 def test_mean_variance_normalization(target):
     text = "g (float[N,3,4] x) => (float[N,3,4] y) { y = MeanVarianceNormalization<axes = [1, 2]>(x) }"
     assert_legalizes(text, target, opset=13, rule="expand-mean-variance-norm")
+
+
+def test_batch_norm_without_epsilon():
+    text = """g (float[N,3,4] x, float[3] w, float[3] posw) => (float[N,3,4] y) {
+        y = BatchNormalization<epsilon = 0.0>(x, w, w, w, posw)
+    }"""
+    assert_legalizes(text, "caffe2", rule="expand-batch-norm")

@@ -90,3 +90,8 @@ def test_k_is_an_input():
 def test_masked_values_tie_without_cast():
     text = "g (float[1,5] x) => (float[1,4] y, int64[1,4] i) { y, i = TopK<k = 4>(x) }"
     assert_legalizes(text, "mxnet@1.3", samples=[{"x": np.float32([[-np.inf, 1, -np.inf, -3.4e38, 2]])}])
+
+
+def test_search_in_cast_integers():
+    text = "g (int64[N,S] ids) => (int64[N] y) { i = Cast<to = 6>(ids) y = ArgMax<axis = 1, keepdims = 0>(i) }"
+    assert_legalizes(text, "mxnet@1.4", opset=13, rule="true-dtype-through-float32")

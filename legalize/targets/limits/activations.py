@@ -9,6 +9,7 @@ from legalize.graph.ranges import is_masked
 from legalize.graph.sizes import padded
 from legalize.targets.limit import limit
 
+_SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
 _LARGEST_SAFE_BOUND = 3.402821e38
 """Bounds travel as text, and come back a few units in the last place off."""
 
@@ -44,9 +45,9 @@ def selu_small_gamma(node: Node) -> bool:
 
 
 @limit("g (float[2,3] x) => (float[2,3] y) { y = Clip<min = 1e-40, max = 1.0>(x) }")
-def clip_denormal_bound(node: Node) -> bool:
-    """the target cannot read a bound that is this close to zero."""
-    return any(0 < abs(node.attrs.get(name, 0)) < np.finfo(np.float32).tiny for name in ("min", "max"))
+def denormal_attribute(node: Node) -> bool:
+    """the target cannot read an attribute that is this close to zero."""
+    return any(isinstance(each, float) and 0 < abs(each) < _SMALLEST_NORMAL for each in node.attrs.values())
 
 
 @limit("""g (float[2,3] x) => (float[2,3] y) <float[1] mask = {-inf}> {

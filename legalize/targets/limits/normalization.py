@@ -72,6 +72,16 @@ def batch_norm_of_matrix(node: Node) -> bool:
     return node.inputs[0].rank == 2
 
 
+@limit(f"""
+    g (float[2,3,4] x, {_PARAMETERS}) => (float[2,3,4] y) {{
+        y = BatchNormalization<epsilon = 0.0>(x, w_scale, w_bias, w_mean, posw)
+    }}
+""")
+def batch_norm_without_epsilon(node: Node) -> bool:
+    """the target's BatchNormalization needs an epsilon above 0."""
+    return bool(node.attr("epsilon") <= 0)
+
+
 @limit("""
     g (float[2,3,4,2,2] x, float[3] w_scale, float[3] w_bias) => (float[2,3,4,2,2] y) {
         mean = ReduceMean<axes = [2, 3, 4], keepdims = 1>(x)

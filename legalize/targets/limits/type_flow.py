@@ -85,6 +85,12 @@ def true_dtype_operand(node: Node) -> bool:
     return bool(node.inputs) and node.op not in _FOR_ANY_DTYPE and has_true_dtype(node.inputs[0])
 
 
+@limit("g (float[2,3] x) => (int64[2,1] y) { i = Cast<to = 6>(x) y = ArgMax<axis = 1, keepdims = 1>(i) }")
+def search_in_true_integers(node: Node) -> bool:
+    """the target only searches floats, and a Cast, size or index has another dtype."""
+    return node.inputs[0].dtype.kind in "iu" and has_true_dtype(node.inputs[0])
+
+
 @limit("g (int64[2,3] x) => (int64[2,3] y) <int64[1] d = {-7}> { y = Div(x, d) }")
 def integer_division(node: Node) -> bool:
     """the target holds these integers as float32, so their quotient is not truncated."""
