@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from legalize import _ceilings
 from legalize._schemas import signature
 from legalize.graph.builder import Builder
+from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import Dim, is_static
 from legalize.graph.windows import Window
@@ -50,7 +52,8 @@ def settled(window: Window) -> Window:
 
 def _possible_starts(window: Window) -> list[int]:
     """The paddings in front that `auto_pad` may choose, smallest first."""
-    totals = [max(window.span - 1 - remainder, 0) for remainder in range(window.stride)]
+    require(min(window.stride, window.span) <= _ceilings.UNROLLED_STEPS, "it has too many possible pads")
+    totals = range(max(window.span - window.stride, 0), window.span)
     return sorted({total // 2 if window.odd_pad_last else total - total // 2 for total in totals})
 
 

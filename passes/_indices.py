@@ -11,7 +11,7 @@ from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Value
 from legalize.graph.ranges import value_range
-from legalize.graph.sizes import Dim, is_static, product
+from legalize.graph.sizes import Dim, bounds, is_static, product
 
 NOT_NEGATIVE = "indices that are only known at run time are not negative"
 
@@ -24,7 +24,7 @@ def needs_more_than_restating(b: Builder) -> bool:
 
 
 def require_room(elements: Dim, what: str) -> None:
-    too_many = isinstance(elements, int) and elements * 8 > _ceilings.FOLDED_BYTES
+    too_many = bounds(elements)[0] * 8 > _ceilings.FOLDED_BYTES
     require(not too_many, f"{what} would have {elements} elements")
 
 

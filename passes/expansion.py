@@ -110,11 +110,13 @@ def _zeros(b: Builder, length: Dim) -> Value:
     having = [value for value in b.values_at_hand() if length in (value.known_shape or ())]
     if having:
         return _zeros_along(b, min(having, key=lambda value: _cost(b, value)), length)
+    if _is_sum(flipped := _with_quotients_added(length)) and flipped != length:
+        return _zeros(b, flipped)
     if length.atom is not None:
         return _zeros_of_atom(b, length.atom)
     terms = {monomial: factor for monomial, factor in length.terms if monomial}
     constant = sum(factor for monomial, factor in length.terms if not monomial)
-    if min(terms.values()) < 0:
+    if not _is_sum(length):
         raise _no_template(length)
     parts = [
         reduce(
@@ -125,6 +127,22 @@ def _zeros(b: Builder, length: Dim) -> Value:
     ]
     whole = b.concat([*parts, _zeros(b, constant)] if constant > 0 else parts, 0)
     return b.Slice(whole, starts=[0], ends=[constant], axes=[0]) if constant < 0 else whole
+
+
+def _is_sum(length: Dim) -> bool:
+    """Whether nothing but a number is subtracted."""
+    return isinstance(length, int) or all(factor > 0 for monomial, factor in length.terms if monomial)
+
+
+def _with_quotients_added(length: Size) -> Dim:
+    """The same length with no quotient subtracted: `n - n // 2` is `(n + 1) // 2`."""
+    result: Dim = length
+    for monomial, factor in length.terms:
+        if factor < 0 and len(monomial) == 1 and monomial[0].kind == "floordiv":
+            dividend, divisor = monomial[0].operands
+            if isinstance(divisor, int):
+                result -= factor * (of_atom(monomial[0]) + (divisor - 1 - dividend) // divisor)
+    return result
 
 
 def _zeros_of_atom(b: Builder, atom: Atom) -> Value:

@@ -8,6 +8,7 @@ from functools import reduce
 
 import numpy as np
 
+from legalize import _ceilings
 from legalize.executor.sliding import along, sweeps
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
@@ -21,6 +22,8 @@ from legalize.rewrite.rules import Pass
 PASS = Pass("pooling", "Write pools in the forms that the target has")
 
 _DILATIONS = ("attribute:dilations", "opset")
+_MOST_TAPS = _ceilings.UNROLLED_STEPS
+_TOO_MANY_TAPS = f"its kernel has more than {_MOST_TAPS} taps to write out"
 
 
 @PASS.rule("MaxPool", fixes=("max-pool-second-output", "max-pool-indices"))
@@ -36,6 +39,7 @@ def locate_maxima(b: Builder, node: Node) -> list[Value]:
     require(any(value.uses for value in node.outputs[1:]))
     require("max-pool-indices" in b.faults or _lacks_form(b, node))
     x, axes = node.inputs[0], windows(node)
+    require(math.prod(each.kernel for each in axes) <= _MOST_TAPS, _TOO_MANY_TAPS)
     taps = [b.unsqueeze(pad_for(b, x, axes, _lowest(x)), [0])]
     for axis, window in enumerate(axes, 3):
         taps = [tap for each in taps for tap in _taps(b, each, axis, window, window.stride)]
@@ -79,6 +83,7 @@ def _lowest(x: Value) -> float:
 
 def _taps(b: Builder, x: Value, axis: int, window: Window, stride: int = 1) -> list[Value]:
     """For each tap of the kernel, what it meets along one axis of a padded input."""
+    require(window.kernel <= _MOST_TAPS, _TOO_MANY_TAPS)
     found = []
     for start in range(0, window.span, window.dilation):
         end = start + 1 - window.span or x.shape[axis]
@@ -138,8 +143,8 @@ def rescale_average(b: Builder, node: Node) -> Value:
         pads=floor_pads(axes),
     )
     for axis, sweep in enumerate(inner, 2):
-        require_room(sweep.count * sweep.kernel, "a table of the windows")
-        counts = ((sweep.positions() >= 0) & (sweep.positions() < sweep.size)).sum(1)
+        require_room(sweep.count, "a table of the windows")
+        counts = sweep.taps_between(0, sweep.size)
         if (counts < sweep.kernel).any():
             y = b.Mul(y, along(sweep.kernel / np.maximum(counts, 1), axis, x.rank))
     return y
@@ -155,6 +160,7 @@ def _window_means(b: Builder, x: Value, axes: Sequence[Window]) -> Value:
     layout = {"kernel_shape": kernel, "strides": [each.stride for each in axes], "pads": pads}
     if all(each.dilation == 1 for each in axes):
         return b.AveragePool(x, count_include_pad=1, **layout)
+    require_room(math.prod(kernel), "its kernel")
     box = np.full([1, 1, *kernel], 1 / math.prod(kernel))
     return from_planes(
         b, b.Conv(as_planes(b, x), box, dilations=[each.dilation for each in axes], **layout), x

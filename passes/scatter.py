@@ -7,7 +7,8 @@ import numpy as np
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import bounds, product
+from legalize.graph.sizes import Dim, bounds, product
+from legalize.passes._boxes import Run, box_of
 from legalize.passes._indices import (
     along,
     element_index,
@@ -60,25 +61,47 @@ def rename_scatter(b: Builder, node: Node) -> Value:
 
 @PASS.rule(*_SCATTERS)
 def scatter_by_joining(b: Builder, node: Node) -> Value:
-    """Join the rows before, the updates and the rows after, where constant indices follow one another."""
-    require(_reduction(node) == "none" and node.inputs[1].is_constant)
-    rows, index, updates = _as_rows(b, node)
-    require(index.is_constant and (np.diff(places := index.array()) == 1).all())
-    if not places.size:
-        return node.inputs[0]
-    return b.reshape(_overwritten(b, rows, 0, int(places[0]), updates), node.output.shape)
+    """Join what lies before, the updates and what lies after, where the indices stand for slices."""
+    require(_reduction(node) == "none")
+    x, indices, updates = node.inputs
+    if 0 in indices.shape[:-1]:
+        return x
+    if node.op != "ScatterND":
+        require(indices.is_constant)
+        x, index, updates = _as_rows(b, node)
+        indices = b.unsqueeze(index, [1])
+    box = box_of(indices, x.shape[: int(indices.shape[-1])])
+    block = b.reshape(updates, (*(run.length for run in box), *x.shape[len(box) :]))
+    return b.reshape(_assigned(b, x, box, block), node.output.shape)
 
 
-def _overwritten(b: Builder, x: Value, axis: int, start: int, update: Value) -> Value:
-    """x with the update in place of its elements from `start` on. No part is empty, which some targets reject."""
-    end, size = start + update.shape[axis], x.shape[axis]
-    parts = [b.slice(x, axis, 0, start), update] if start else [update]
-    if end == size:
+def _assigned(b: Builder, x: Value, box: list[Run], block: Value, axis: int = 0) -> Value:
+    if axis == len(box):
+        return block
+    run = box[axis]
+    inner = _assigned(b, _elements(b, x, axis, run.start, run.end), box, block, axis + 1)
+    return _overwritten(b, x, axis, run, inner)
+
+
+def _overwritten(b: Builder, x: Value, axis: int, run: Run, update: Value) -> Value:
+    """x with the update in place of a run of its elements. No part is empty, which some targets reject."""
+    size, parts = x.shape[axis], [update]
+    if run.start:
+        is_inside = run.end - run.start == run.length
+        parts.insert(0, _elements(b, x, axis, 0, run.start) if is_inside else b.slice(x, axis, 0, run.start))
+    if run.end == size:
         return b.concat(parts, axis)
-    if bounds(size - end)[0] > 0:
-        return b.concat([*parts, b.slice(x, axis, end, size)], axis)
+    if bounds(size - run.end)[0] > 0:
+        return b.concat([*parts, b.slice(x, axis, run.end, size)], axis)
     longer = b.Concat(x, b.slice(x, axis, 0, 1), axis=axis)
-    return b.slice(b.concat([*parts, b.slice(longer, axis, end, size + 1)], axis), axis, 0, -1)
+    return b.slice(b.concat([*parts, b.slice(longer, axis, run.end, size + 1)], axis), axis, 0, -1)
+
+
+def _elements(b: Builder, x: Value, axis: int, start: int, end: Dim) -> Value:
+    """A slice that is known to lie inside the axis, so that its length is a number even if the size is not."""
+    if isinstance(end, int) and bounds(x.shape[axis])[0] < end:
+        return b.Gather(x, progression(b, start, end), axis=axis)
+    return b.slice(x, axis, start, end)
 
 
 @PASS.rule(*_SCATTERS)
@@ -166,7 +189,7 @@ def tensor_scatter_by_gather(b: Builder, node: Node) -> Value:
     (cache, update), starts, axis = node.inputs[:2], node.input(2), node.axis()
     slots, written = cache.shape[axis], update.shape[axis]
     if starts is None:
-        return _overwritten(b, cache, axis, 0, update)
+        return _overwritten(b, cache, axis, Run(0, written, written), update)
     numbers = progression(b, 0, slots)
     offsets = b.Sub(numbers, b.unsqueeze(starts, [1]))
     if node.attr("mode") == "circular":

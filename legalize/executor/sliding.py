@@ -38,6 +38,19 @@ class Sweep:
         start = index * self.dilation
         return slice(start, start + self.count * self.stride, self.stride)
 
+    def taps_between(self, low: int, high: int) -> Array:
+        """For each window, how many of its taps meet the unpadded positions from `low` up to `high`."""
+        starts = np.arange(self.count) * self.stride - self.before
+        first, end = (np.clip(-((starts - each) // self.dilation), 0, self.kernel) for each in (low, high))
+        return np.asarray(end - first)
+
+    def useful_offsets(self) -> range:
+        """The unpadded positions of the first window's taps, without those that no window brings to the input."""
+        skipped = max(self.before - (self.count - 1) * self.stride, 0) // self.dilation
+        return range(
+            skipped * self.dilation - self.before, min(self.span - self.before, self.size), self.dilation
+        )
+
     def positions(self) -> Array:
         """For each window and tap, its position in the unpadded input."""
         starts = np.arange(self.count) * self.stride - self.before

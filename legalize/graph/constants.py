@@ -159,6 +159,8 @@ def _elementwise(operation: Callable[..., Any], *operands: Array) -> Array:
 def _round_quotient(node: Node) -> None:
     """`int(height / 2)` and `ceil(width * 0.5)`, as exporters trace them. Floats are exact for these."""
     scaling = node.inputs[0].producer
+    while scaling is not None and scaling.op == "Cast" and scaling.output.dtype == scaling.inputs[0].dtype:
+        scaling = scaling.inputs[0].producer
     if scaling is None or scaling.op not in ("Mul", "Div") or scaling.domain:
         return
     size, factor = scaling.inputs

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
-from tests.support import assert_executes
+import legalize
+from tests.support import as_model, assert_executes
 
 
 def like(image):
@@ -136,3 +138,10 @@ def test_max_roi_pool():
         y = MaxRoiPool<pooled_shape = [2,3], spatial_scale = 0.5>(x, boxes)
     }"""
     assert_executes(text)
+
+
+def test_a_kernel_far_larger_than_the_image():
+    node = 'AveragePool<kernel_shape = [1000000001, 1000000001], auto_pad = "SAME_UPPER">(x)'
+    x = np.float32([[[[1, 2], [3, 10]]]])
+    (y,) = legalize.run(as_model(f"g (float[1,1,2,2] x) => (float[1,1,2,2] y) {{ y = {node} }}"), {"x": x})
+    np.testing.assert_array_equal(y, np.full(x.shape, 4))

@@ -92,3 +92,37 @@ def test_indices_that_cover_a_part_of_the_data():
         y = ScatterElements(x, i, u)
     }"""
     assert_legalizes(text, "caffe2@1.10", opset=13, rule="scatter-rows-as-elements")
+
+
+def assignment(batch, length):
+    """`x[:, 1:, 2:4] = update`, with the indices computed as PyTorch's exporter does."""
+    return f"""g (float[{batch},{length},6] x) => (float[{batch},{length},6] y)
+        <int64 zero = {{0}}, int64 one = {{1}}, int64[1] second = {{1}}, int64[1] end = {{9223372036854775807}},
+         int64[1] last = {{-1}}, int64[2] columns = {{2, 3}}, int64[3] tall = {{-1, 1, 1}},
+         int64[2] starts = {{0, 0}}, int64[2] ends = {{-1, 2}}, int64[2] axes = {{1, 2}}> {{
+        update = Slice(x, starts, ends, axes)
+        grid = Shape(update)
+        shape = Shape(x)
+        batch = Gather(shape, zero)
+        length = Gather(shape, one)
+        images = Range(zero, batch, one)
+        steps = Range(zero, length, one)
+        later = Slice(steps, second, end)
+        a = Reshape(images, tall)
+        b = Unsqueeze(later, last)
+        wide_a = Expand(a, grid)
+        wide_b = Expand(b, grid)
+        wide_c = Expand(columns, grid)
+        i = Unsqueeze(wide_a, last)
+        j = Unsqueeze(wide_b, last)
+        k = Unsqueeze(wide_c, last)
+        indices = Concat<axis=-1>(i, j, k)
+        y = ScatterND(x, indices, update)
+    }}"""
+
+
+@BOTH
+@pytest.mark.parametrize("sizes", [("N", "L"), (4, 2000)])
+def test_an_assignment_to_slices_needs_no_indices(target, sizes):
+    result = assert_legalizes(assignment(*sizes), target, opset=13, rule="scatter-by-joining")
+    assert result.model.ByteSize() < 5000

@@ -129,3 +129,20 @@ def test_uneven_parts_of_a_symbolic_axis():
 def test_a_split_of_a_dtype_that_only_slices_have(dtype):
     text = f"g ({dtype}[N,4] x) => ({dtype}[N,2] a, {dtype}[N,2] z) {{ a, z = Split<axis=1>(x) }}"
     assert_legalizes(text, "opset@13", opset=13, rule="split-by-slices")
+
+
+def test_the_second_half_of_a_symbolic_axis():
+    text = f"""g (float[2,L] x) => (float[2,?] y) <int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] end = {{{END}}}> {{
+        shape = Shape(x)
+        length = Gather(shape, one)
+        half = Div(length, two)
+        y = Slice(x, half, end, one)
+    }}"""
+    assert_legalizes(text, "mxnet@1.4", opset=13, rule="slice-by-gather")
+
+
+def test_a_length_that_no_tensor_has():
+    text = f"""g (int64[N,4] x) => (int64[?,2] y) <int64[2] s = {{1, 1}}, int64[2] e = {{{END}, 3}}> {{
+        y = Slice(x, s, e)
+    }}"""
+    assert_legalizes(text, "mxnet", opset=13, rule="expand-by-ones")

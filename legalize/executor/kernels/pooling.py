@@ -17,7 +17,7 @@ def _pooled(combine: np.ufunc, x: Array, axes: Sequence[Sweep], fill: Any) -> Ar
     for position, axis in enumerate(axes, x.ndim - len(axes)):
         result = np.full((*x.shape[:position], axis.count, *x.shape[position + 1 :]), fill, x.dtype)
         lead = (slice(None),) * position
-        for start in range(-axis.before, axis.span - axis.before, axis.dilation):
+        for start in axis.useful_offsets():
             first = max(-(start // axis.stride), 0)
             end = min((axis.size - 1 - start) // axis.stride + 1, axis.count)
             if first < end:
@@ -53,8 +53,7 @@ def average_pool(x: Array, *, count_include_pad: int = 0, **layout: Any) -> Arra
     counts = np.ones((), y.dtype)
     for axis in axes:
         low, high = (-axis.before, axis.size + axis.after) if count_include_pad else (0, axis.size)
-        positions = axis.positions()
-        counts = np.multiply.outer(counts, ((positions >= low) & (positions < high)).sum(1, y.dtype))
+        counts = np.multiply.outer(counts, axis.taps_between(low, high).astype(y.dtype))
     y /= np.maximum(counts, 1)
     return y.astype(x.dtype, copy=False)
 
