@@ -46,6 +46,14 @@ def constant_factor_second(b: Builder, node: Node) -> Value:
     return b.reshape(b.move_axis(turned, -1, -2), node.output.shape)
 
 
+@PASS.rule("MatMul", fixes="constant-factor-batch")
+def compute_second_factor(b: Builder, node: Node) -> Value:
+    """Make the constant factor look computed."""
+    left, right = node.inputs
+    require(left.dtype == np.float32 and not left.is_constant)
+    return b.MatMul(left, as_computed(b, right))
+
+
 @PASS.rule("MatMul", fixes=("constant-factor", "computed-factor-batch"))
 def computed_factors_of_one_batch(b: Builder, node: Node) -> Value:
     """Compute both factors, and repeat each over the batch axes that it lacks."""

@@ -13,8 +13,8 @@ from legalize.graph.ir import Node, Value
 from legalize.graph.ranges import value_range
 from legalize.graph.sizes import product, static
 from legalize.graph.slices import cuts, margins
-from legalize.graph.windows import windows
-from legalize.passes._images import FINITE, pad_for
+from legalize.graph.windows import is_dilated, windows
+from legalize.passes._images import FINITE, floor_pads, pad_for
 from legalize.passes.convolution import convolve_by_matmul
 from legalize.passes.dtypes import EXACT_IN_FLOAT32
 from legalize.passes.prelu import prelu_by_parts
@@ -37,6 +37,13 @@ def average_after_padding(b: Builder, node: Node) -> Value:
     shares = b.like(node, ones, count_include_pad=1) if node.version >= 7 else []
     require(shares)
     return b.Div(means, shares[0])
+
+
+@PASS.rule("MaxPool", fixes="window-past-the-end")
+def pad_for_the_last_window(b: Builder, node: Node) -> list[Value]:
+    """Pad the end of each axis just enough for rounding down to give the same windows."""
+    require(not is_dilated(node))
+    return b.like(node, auto_pad=None, ceil_mode=None, pads=floor_pads(windows(node)))
 
 
 @PASS.rule("Conv", fixes=("uneven-pads", "depthwise-padding"))

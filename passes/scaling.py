@@ -42,6 +42,14 @@ def add_the_negative(b: Builder, node: Node) -> Value:
     return b.Add(b.Neg(right), left)
 
 
+@PASS.rule("Div", fixes="rounded-quotient")
+def divide_like_operands(b: Builder, node: Node) -> Value:
+    """Give both operands the result's shape, since only then is there a true division."""
+    first = max(_operands(node), key=lambda x: _merit(x, node.output.shape))
+    ones = b.Pow(stretched(b, first, node.output.shape), 0)
+    return b.Div(*(x if _is_whole(x, node) else b.Mul(ones, x) for x in node.inputs))
+
+
 @PASS.rule("Div", fixes=("constant-dividend", _PARTIAL))
 def multiply_by_the_inverse(b: Builder, node: Node) -> Value:
     """`Pow(x, -1) * c`, where the divisor should come first."""

@@ -10,7 +10,6 @@ from legalize._schemas import is_float
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.graph.ranges import value_range
 from legalize.passes._copies import as_computed
 from legalize.passes._elementwise import number_beside
 from legalize.rewrite.rules import Pass
@@ -84,8 +83,6 @@ def convert_before_casting(b: Builder, node: Node) -> Value:
         return b.Greater(b.Abs(b.cast(x, np.float32)), 0)
     require(is_float(x.dtype) and not is_float(dtype), f"the target cannot round or wrap around to {dtype}")
     x = _as_float32(b, x)
-    if value_range(x)[0] >= 0:
-        return b.cast(b.Floor(x), dtype)
     return b.cast(b.Sub(b.Floor(b.Relu(x)), b.Floor(b.Relu(b.Neg(x)))), dtype)
 
 

@@ -28,3 +28,8 @@ def test_rule(rule):
 def test_reduction_over_three_axes_all_axes_or_single_elements(shape, axes, result):
     text = f"g (float[{shape}] x) => (float[{result}] y) {{ y = ReduceMean<axes = {axes}, keepdims = 1>(x) }}"
     assert_legalizes(text, "opencv@4.14", rule="reduce-by-pooling")
+
+
+def test_constant_batch_that_is_broadcast():
+    text = "g (float[N,3,1,4] x, float[3,4,5] w) => (float[N,3,1,5] y) { y = MatMul(x, w) }"
+    assert_legalizes(text, "opencv@4.14", rule="compute-second-factor")

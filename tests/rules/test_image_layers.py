@@ -70,3 +70,11 @@ def test_scale_whose_inverse_rounds_down():
 
 def test_global_pool_of_a_volume():
     assert_legalizes("g (float[2,3,2,2,2] x) => (float[2,3,1,1,1] y) { y = GlobalAveragePool(x) }", "opencv")
+
+
+@pytest.mark.parametrize("target", ["opencv@4.6", "opencv@4.14"])
+def test_rounding_up_adds_no_window_after_the_data(target):
+    text = """g (float[1,1,5,5] x) => (float[1,1,?,?] y) {
+        y = MaxPool<kernel_shape = [2, 2], strides = [2, 2], pads = [0, 0, 1, 1], ceil_mode = 1>(x)
+    }"""
+    assert_legalizes(text, target, opset=11, rule="pad-for-the-last-window")

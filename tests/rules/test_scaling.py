@@ -38,3 +38,10 @@ def test_clip_of_infinities_and_between_crossed_bounds(target, low):
     }}"""
     samples = [{"x": np.array([[-np.inf, -1, 0.5, np.inf]], np.float32)}]
     assert_legalizes(text, target, opset=11, rule="clip-by-max-and-min", samples=samples)
+
+
+@pytest.mark.parametrize("op", ["Div", "Mod"])
+def test_whole_quotients_stay_whole(op):
+    text = f"g (int64[1,4] x) => (int64[1,4] y) <int64 divisor = {{41}}> {{ y = {op}(x, divisor) }}"
+    samples = [{"x": np.array([[41, 82, -41, 40]])}]
+    assert_legalizes(text, "opencv", opset=11, rule="divide-like-operands", samples=samples)

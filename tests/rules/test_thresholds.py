@@ -69,3 +69,7 @@ def test_search_with_ties(op, last):
     text = f"g (float[1,5] x) => (int64[1,1] y) {{ y = {op}<axis = 1, select_last_index = {last}>(x) }}"
     samples = [{"x": row(0, 2, -1, 2, -1)}]
     assert_legalizes(text, "opencv", opset=13, rule="search-by-comparison", samples=samples)
+
+
+def test_cast_of_what_cannot_be_negative():
+    assert_legalizes("g (float[2,3] x) => (int64[2,3] y) { e = Sigmoid(x) y = Cast<to = 7>(e) }", "opencv")

@@ -40,6 +40,21 @@ def dilated_pool(node: Node) -> bool:
 
 
 @limit("""
+    <ir_version: 10, opset_import: ["" : 22]>
+    g (float[1,1,4,4] x) => (float[1,1,2,2] y) {
+        y = MaxPool<kernel_shape = [1, 1], strides = [2, 2], ceil_mode = 1>(x)
+    }
+""")
+def window_past_the_end(node: Node) -> bool:
+    """the target has its own rule for whether rounding up adds a window that starts after the data."""
+    return bool(node.attr("ceil_mode", 0)) and any(
+        bounds(pad)[1] + each.stride > each.span
+        for each in windows(node)
+        for pad in (each.before, each.after)
+    )
+
+
+@limit("""
     g (float[1,2,3,3] x, float[2,2,3,3] w) => (float[1,2,4,4] y) {
         y = ConvTranspose<kernel_shape = [3, 3], pads = [1, 0, 0, 1]>(x, w)
     }

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from legalize.graph.ir import Node
-from legalize.graph.sizes import Shape, padded
+from legalize.graph.sizes import Shape, padded, product
 from legalize.targets.limit import limit
 from legalize.targets.limits._layers import computed, is_number, shape_at_load, varying_axes
 
@@ -54,6 +56,30 @@ def constant_minuend(node: Node) -> bool:
 def constant_dividend(node: Node) -> bool:
     """the target divides by the constant whichever side it is on."""
     return node.inputs[0].is_constant
+
+
+@limit("""
+    g (float[2,3] x) => (int64[2,3] y) <float zero = {0}, float divisor = {41}> {
+        ones = Pow(x, zero)
+        copy = Identity(ones)
+        whole = Mul(copy, divisor)
+        same = Identity(whole)
+        quotient = Div(same, divisor)
+        y = Cast<to = 7>(quotient)
+    }
+""")
+def rounded_quotient(node: Node) -> bool:
+    """the target divides by multiplying with the inverse, so a whole quotient may be rounded down to the next."""
+    left, right = node.inputs
+    if len(computed(node)) == 2 and left.shape == right.shape:
+        return False
+    if not any(_rounds(user) for user in node.output.users):
+        return False
+    return not right.is_constant or bool((np.abs(np.frexp(right.array().astype(float))[0]) != 0.5).any())
+
+
+def _rounds(node: Node) -> bool:
+    return node.op in ("Floor", "Ceil") or (node.op == "Cast" and node.output.dtype.kind in "iu")
 
 
 @limit("g (float[2,3] x, float[2,3] w) => (float[2,3] y) { y = Max(x, w) }")
@@ -102,6 +128,13 @@ def constant_factor(node: Node) -> bool:
     """the target only takes a constant in a matrix product if it is the second factor and a plain matrix."""
     left, right = node.inputs
     return left.is_constant or (right.is_constant and right.rank != 2)
+
+
+@limit("g (float[2,3,1,4] x, float[3,4,5] w) => (float[2,3,1,5] y) { y = MatMul(x, w) }")
+def constant_factor_batch(node: Node) -> bool:
+    """the target misplaces the matrices of a constant second factor that is broadcast over further batch axes."""
+    right = node.inputs[1]
+    return right.is_constant and product(right.shape[:-2]) not in (1, product(node.output.shape[:-2]))
 
 
 @limit("g (float[1,2,4,3] x, float[1,1,3,5] z) => (float[1,2,4,5] y) { y = MatMul(x, z) }")
