@@ -30,10 +30,7 @@ def box_of(tuples: Value, sizes: Sequence[Dim]) -> list[Run]:
     if tuples.is_constant:
         return _stored_box(tuples.array().reshape(-1, len(sizes)), sizes)
     joined, grid = tuples.producer, tuples.shape[:-1]
-    if joined is None or joined.op != "Concat" or joined.axis() != len(grid):
-        columns = [tuples]
-    else:
-        columns = joined.inputs
+    columns = joined.inputs if joined and joined.op == "Concat" and joined.axis() == len(grid) else [tuples]
     require(len(columns) == len(sizes))
     vectors = [_before_broadcast(column) for column in columns]
     spans = [_long_axes(padded(vector.shape, len(grid))) for vector in vectors]

@@ -33,7 +33,7 @@ def progression(b: Builder, start: Dim, end: Dim, step: int = 1) -> Value:
     if not is_static((start, end)):
         return b.Range(start, end, step)
     require_room(len(range(start, end, step)), "a table of indices")
-    return b.constant(np.arange(int(start), int(end), step, np.int64))
+    return b.constant(np.arange(int(start), int(end), step, dtype=np.int64))
 
 
 def along(b: Builder, vector: Value, axis: int, rank: int) -> Value:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 import numpy as np
 
 from legalize.graph.builder import Builder
-from legalize.graph.decline import Decline, require
+from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import Atom, Dim, Size, of_atom, padded, product
+from legalize.graph.sizes import Dim, padded, product
 from legalize.passes._indices import along, require_room
+from legalize.passes._templates import zeros, zeros_like
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("expansion", "Repeat tensors by broadcasting, joining or gathering")
@@ -60,7 +59,7 @@ def fill_like(b: Builder, node: Node) -> Value:
     assert sizes is not None
     model = sizes.inputs[0]
     require(product(x.shape) == 1 and not model.is_static and x.rank <= model.rank)
-    return b.Gather(b.reshape(x, [1]), _zeros_like(b, model))
+    return b.Gather(b.reshape(x, [1]), zeros_like(b, model))
 
 
 @PASS.rule("Expand")
@@ -77,7 +76,7 @@ def expand_by_ones(b: Builder, node: Node) -> Value:
                 stored.append([1] * len(shape))
             stored[-1][axis] = size
         else:
-            x = times(x, along(b, b.Gather(one, _zeros(b, size)), axis, len(shape)))
+            x = times(x, along(b, b.Gather(one, zeros(b, size)), axis, len(shape)))
     for sizes in stored:
         if np.prod(sizes) > 1 or x.rank < len(shape):
             x = times(x, np.ones(sizes, x.dtype))
@@ -92,7 +91,7 @@ def expand_by_gather(b: Builder, node: Node) -> Value:
     for axis, size in enumerate(shape):
         if x.shape[axis] != size:
             require(x.shape[axis] == 1)
-            x = b.Gather(x, _zeros(b, size), axis=axis)
+            x = b.Gather(x, zeros(b, size), axis=axis)
     return x
 
 
@@ -100,87 +99,6 @@ def _expanded_shape(node: Node) -> tuple[Dim, ...]:
     node.inputs[1].dims()  # declines if they depend on the data
     require(0 not in node.output.shape, "the result is empty")
     return node.output.shape
-
-
-def _zeros(b: Builder, length: Dim) -> Value:
-    """An int64 vector of zeros. A symbolic length is taken from tensors that have it, not from a list of sizes."""
-    if isinstance(length, int):
-        require_room(length, "a vector of zeros")
-        return b.constant(np.zeros(length, np.int64))
-    having = [value for value in b.values_at_hand() if length in (value.known_shape or ())]
-    if having:
-        return _zeros_along(b, min(having, key=lambda value: _cost(b, value)), length)
-    if _is_sum(flipped := _with_quotients_added(length)) and flipped != length:
-        return _zeros(b, flipped)
-    if length.atom is not None:
-        return _zeros_of_atom(b, length.atom)
-    terms = {monomial: factor for monomial, factor in length.terms if monomial}
-    constant = sum(factor for monomial, factor in length.terms if not monomial)
-    if not _is_sum(length):
-        raise _no_template(length)
-    parts = [
-        reduce(
-            lambda a, z: _outer(b, a, z),
-            [_zeros(b, each) for each in (*map(of_atom, monomial), factor) if each != 1],
-        )
-        for monomial, factor in terms.items()
-    ]
-    whole = b.concat([*parts, _zeros(b, constant)] if constant > 0 else parts, 0)
-    return b.Slice(whole, starts=[0], ends=[constant], axes=[0]) if constant < 0 else whole
-
-
-def _is_sum(length: Dim) -> bool:
-    """Whether nothing but a number is subtracted."""
-    return isinstance(length, int) or all(factor > 0 for monomial, factor in length.terms if monomial)
-
-
-def _with_quotients_added(length: Size) -> Dim:
-    """The same length with no quotient subtracted: `n - n // 2` is `(n + 1) // 2`."""
-    result: Dim = length
-    for monomial, factor in length.terms:
-        if factor < 0 and len(monomial) == 1 and monomial[0].kind == "floordiv":
-            dividend, divisor = monomial[0].operands
-            if isinstance(divisor, int):
-                result -= factor * (of_atom(monomial[0]) + (divisor - 1 - dividend) // divisor)
-    return result
-
-
-def _zeros_of_atom(b: Builder, atom: Atom) -> Value:
-    if atom.kind == "broadcast":
-        return reduce(b.Add, [_zeros(b, operand) for operand in atom.operands])
-    if atom.kind != "floordiv" or isinstance(divisor := atom.operands[1], Size):
-        raise _no_template(of_atom(atom))
-    column = b.Reshape(b.Gather(np.zeros(1, np.float32), _zeros(b, atom.operands[0])), shape=[1, 1, -1, 1])
-    pooled = b.MaxPool(column, kernel_shape=[divisor, 1], strides=[divisor, 1])
-    return b.ArgMax(b.Reshape(pooled, shape=[-1, 1]), axis=1, keepdims=0)
-
-
-def _no_template(length: Dim) -> Decline:
-    return Decline(f"the target cannot make a tensor of the symbolic size {length}", [length])
-
-
-def _outer(b: Builder, rows: Value, columns: Value) -> Value:
-    return b.Reshape(b.Add(b.unsqueeze(rows, [1]), columns), shape=[-1])
-
-
-def _cost(b: Builder, value: Value) -> tuple[bool, bool, int]:
-    """Inputs come first, since reading any other tensor may keep alive what could have been dropped."""
-    fixed = product(size for size in value.shape if isinstance(size, int))
-    return value.known_dtype == np.bool_, value not in b.model.graph.inputs, int(fixed)
-
-
-def _zeros_along(b: Builder, x: Value, length: Dim) -> Value:
-    x = x if x.dtype in (np.float32, np.int32, np.int64) else b.cast(x, np.float32)
-    others = [axis for axis in range(x.rank) if axis != x.shape.index(length)]
-    return _zeros_like(b, b.ReduceMax(x, axes=others, keepdims=0) if others else x)
-
-
-def _zeros_like(b: Builder, x: Value) -> Value:
-    if x.dtype == np.int64:
-        return b.Sub(x, x)
-    # Unlike arithmetic, the position of the largest of one element is 0 for infinities and NaN as well.
-    x = x if x.dtype in (np.float32, np.int32) else b.cast(x, np.float32)
-    return b.ArgMax(b.unsqueeze(x, [x.rank]), axis=x.rank, keepdims=0)
 
 
 @PASS.rule("Tile", fixes="opset")

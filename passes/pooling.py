@@ -21,7 +21,7 @@ from legalize.rewrite.rules import Pass
 
 PASS = Pass("pooling", "Write pools in the forms that the target has")
 
-_DILATIONS = ("attribute:dilations", "opset")
+_DILATIONS = ("attribute:dilations", "dilated-pool", "opset")
 _MOST_TAPS = _ceilings.UNROLLED_STEPS
 _TOO_MANY_TAPS = f"its kernel has more than {_MOST_TAPS} taps to write out"
 
@@ -74,7 +74,7 @@ def _lacks_form(b: Builder, node: Node) -> bool:
         and node.version >= 22 > b.model.opset
         and any(each.after + each.stride > each.span for each in windows(node))
     )
-    return is_dilated(node) and bool(lacks(b, node, "dilations") or implicit)
+    return is_dilated(node) and bool(lacks(b, node, "dilations") or implicit or "dilated-pool" in b.faults)
 
 
 def _lowest(x: Value) -> float:

@@ -65,7 +65,7 @@ def resize_by_gathering(b: Builder, node: Node) -> Value:
 
 
 def _gathered(b: Builder, x: Value, axis: int, taps: Taps) -> Value:
-    terms = []
+    terms = list[Value]()
     for indices, weights in zip(taps.clamped(int(x.shape[axis])).T, taps.weights.T, strict=True):
         if weights.any() or not terms:
             picked = b.Gather(x, indices, axis=axis)

@@ -89,6 +89,8 @@ def test_a_dense_layer_as_keras_writes_it(target):
     [("Upsample(x, s)", "not a scale"), ("Conv<kernel_shape = [2,2]>(x, w)", "kernel_shape")],
 )
 def test_impossible_geometry_is_invalid(node, saying):
-    text = f"g (float[1,1,4,4] x, float[1,1,3,3] w) => (float[1,1,?,?] y) <float[4] s = {{1, 1, 3e38, 1}}> {{ y = {node} }}"
+    text = f"""g (float[1,1,4,4] x, float[1,1,3,3] w) => (float[1,1,?,?] y) <float[4] s = {{1, 1, 3e38, 1}}> {{
+        y = {node}
+    }}"""
     with pytest.raises(legalize.InvalidModelError, match=saying):
         legalize.legalize(as_model(text), "caffe2")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -96,8 +97,12 @@ def padded(x: Array, axes: Sequence[Sweep], fill: Any = 0) -> Array:
     if sizes == x.shape[-len(axes) :]:
         return x
     result = np.full(x.shape[: -len(axes)] + sizes, fill, x.dtype)
-    result[..., *(slice(axis.before, axis.before + axis.size) for axis in axes)] = x
+    result[_unpadded(axes)] = x
     return result
+
+
+def _unpadded(axes: Sequence[Sweep]) -> tuple[EllipsisType | slice, ...]:
+    return ..., *(slice(axis.before, axis.before + axis.size) for axis in axes)
 
 
 def patches(x: Array, axes: Sequence[Sweep], fill: Any = 0) -> Array:
@@ -121,8 +126,8 @@ def overlap_add(parts: Iterator[Array], leading: Sequence[int], axes: Sequence[S
     total = np.zeros((*leading, *(max(axis.reach, axis.before + axis.size) for axis in axes)), dtype)
     places = itertools.product(*(map(axis.tap, range(axis.kernel)) for axis in axes))
     for place, part in zip(places, parts, strict=True):
-        total[..., *place] += part
-    return total[..., *(slice(axis.before, axis.before + axis.size) for axis in axes)]
+        total[(slice(None),) * len(leading) + place] += part
+    return total[_unpadded(axes)]
 
 
 def widened(x: Array) -> Array:

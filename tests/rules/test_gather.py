@@ -46,7 +46,9 @@ def test_an_inner_axis():
 @BOTH
 @pytest.mark.parametrize("batch", ["2", "N"])
 def test_gather_elements(target, batch):
-    text = f"g (float[{batch},4,3] x, int64[{batch},2,2] i) => (float[{batch},2,2] y) {{ y = GatherElements<axis=1>(x, i) }}"
+    text = f"""g (float[{batch},4,3] x, int64[{batch},2,2] i) => (float[{batch},2,2] y) {{
+        y = GatherElements<axis=1>(x, i)
+    }}"""
     samples = [{"x": normal(2, 4, 3), "i": np.array([[[0, 3], [-1, 2]], [[1, -4], [2, 2]]])}]
     assert_legalizes(text, target, opset=13, samples=samples, rule="gather-elements-flat")
 

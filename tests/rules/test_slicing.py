@@ -132,7 +132,8 @@ def test_a_split_of_a_dtype_that_only_slices_have(dtype):
 
 
 def test_the_second_half_of_a_symbolic_axis():
-    text = f"""g (float[2,L] x) => (float[2,?] y) <int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] end = {{{END}}}> {{
+    text = f"""g (float[2,L] x) => (float[2,?] y)
+        <int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] end = {{{END}}}> {{
         shape = Shape(x)
         length = Gather(shape, one)
         half = Div(length, two)

@@ -40,7 +40,7 @@ def scatter_nd(x: Array, indices: Array, updates: Array, *, reduction: str = "no
 
 
 def _element_index(indices: Array, axis: int) -> tuple[Array, ...]:
-    index = list(np.indices(indices.shape, sparse=True))
+    index = list[Array](np.indices(indices.shape, sparse=True))
     index[axis] = indices
     return tuple(index)
 

@@ -33,7 +33,7 @@ def eye_like(x: Array, *, k: int, dtype: int | None = None) -> Array:
 
 @kernel("Trilu")
 def trilu(x: Array, k: Array | None = None, *, upper: int) -> Array:
-    rows, columns = np.indices(x.shape[-2:], sparse=True)
+    rows, columns = np.arange(x.shape[-2])[:, None], np.arange(x.shape[-1])
     diagonal = 0 if k is None else k.item()
     kept = columns - rows >= diagonal if upper else columns - rows <= diagonal
     return np.where(kept, x, np.zeros((), x.dtype))

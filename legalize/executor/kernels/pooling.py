@@ -43,7 +43,7 @@ def _positions_of_maxima(x: Array, maxima: Array, axes: Sequence[Sweep], column_
     for tap in reversed(list(np.ndindex(*(axis.kernel for axis in axes)))):  # the first maximum wins
         np.copyto(found, places[tap], where=(windows[:, :, *tap] == maxima) & (places[tap] >= 0))
     planes = np.arange(len(x) * x.shape[1]).reshape(*x.shape[:2], *[1] * len(axes))
-    return found + planes * plane
+    return np.asarray(found + planes * plane)
 
 
 @kernel("AveragePool")

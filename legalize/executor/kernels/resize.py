@@ -64,7 +64,7 @@ def resize(
 
 def _resampled(x: Array, axis: int, taps: Taps) -> Array:
     columns = taps.clamped(x.shape[axis]).T
-    total = np.take(x, columns[0], axis)
+    total: Array = np.take(x, columns[0], axis)
     if len(columns) > 1:
         weights = [along(each, axis, x.ndim) for each in taps.weights.T.astype(x.dtype)]
         total *= weights[0]

@@ -64,7 +64,7 @@ def unsorted_axes(node: Node) -> bool:
 @limit("g (float[1,2,1] x) => (float[2] y) { y = Squeeze<axes=[2,0]>(x) }")
 def unsorted_squeeze(node: Node) -> bool:
     """the target only finds the shape of a Squeeze whose axes are in ascending order."""
-    return unsorted_axes(node)
+    return bool(unsorted_axes(node))
 
 
 @limit(

@@ -127,7 +127,7 @@ def conv_transpose_dilated(node: Node) -> bool:
 """)
 def conv_transpose_odd_pad(node: Node) -> bool:
     """the target puts the odd one of a transposed convolution's implied pads at the wrong end."""
-    is_implied = same_padding(node) or "output_shape" in node.attrs
+    is_implied = bool(same_padding(node)) or "output_shape" in node.attrs
     return is_implied and any(each.before != each.after for each in windows(node))
 
 
