@@ -20,22 +20,16 @@ from legalize.passes._typed_zeros import anchored
 from legalize.passes.dtypes import EXACT_IN_FLOAT32, UNROUNDED_HALVES
 from legalize.targets.limits.type_flow import has_true_dtype
 
-_SAME_ON_FLOATS = {
+_SELECTING = {
     *("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Split", "Concat"),
-    *(
-        "Expand",
-        "Tile",
-        "Pad",
-        "Trilu",
-        "Gather",
-        "GatherElements",
-        "GatherND",
-        "ScatterND",
-        "ScatterElements",
-    ),
-    *("Where", "Add", "Sub", "Mul", "Neg", "Abs", "Sign", "Min", "Max", "Clip", "CumSum", "Range", "MatMul"),
-    *("ReduceSum", "ReduceProd", "ReduceMin", "ReduceMax"),
+    *("Expand", "Tile", "Pad", "Trilu", "Gather", "GatherElements", "GatherND"),
+    *("Where", "Min", "Max", "Clip", "ReduceMin", "ReduceMax", "MaxPool"),
 }
+_ARITHMETIC = {
+    *("Add", "Sub", "Mul", "Neg", "Abs", "Sign", "CumSum", "Range", "MatMul", "ReduceSum", "ReduceProd"),
+    *("ScatterND", "ScatterElements"),
+}
+"""The same on floats, unless narrow integers wrap around."""
 _LARGEST = float(np.finfo(np.float32).max)
 _DEEPEST_TRACE = 100
 _DIGIT = 2**12
@@ -95,8 +89,8 @@ class _Tracer:
             return b.concat([self._count(dim) or _decline(x) for dim in x.dims()], 0)
         if node.op == "Div" and x.dtype.kind == "i":
             return truncated(b, b.Div(*map(self.trace, node.inputs)))
-        if node.op in _SAME_ON_FLOATS or is_float(x.dtype):
-            require(x.dtype.kind == "b" or x.dtype.itemsize >= 4 or is_float(x.dtype), _no_form(x))
+        wraps = x.dtype.kind in "iu" and x.dtype.itemsize < 4
+        if node.op in _SELECTING or (node.op in _ARITHMETIC and not wraps) or is_float(x.dtype):
             return self._repeat(node, x)
         return self._logic(node) if x.dtype.kind == "b" else _decline(x)
 

@@ -29,11 +29,12 @@ class Masks:
     """Whether a query can be left without any key."""
 
 
-def read_masks(b: Builder, node: Node, queries: Dim, keys: Dim, dtype: DType) -> Masks:
+def read_masks(b: Builder, node: Node, queries: Dim, keys: Dim, dtype: DType, hides_lowest: bool) -> Masks:
+    """With `hides_lowest`, the lowest finite number hides a key as -inf does. That is how runtimes weigh keys."""
     constraints, offsets = _by_position(b, node, queries, keys, dtype), None
     may_hide_all = node.input("nonpad_kv_seqlen") is not None or node.attr("left_window_size", -1) >= 0
     if (mask := node.input("attn_mask")) is not None:
-        allowed, offsets = _split(b, b.reshape(mask, mask.shape or [1]), dtype)
+        allowed, offsets = _split(b, b.reshape(mask, mask.shape or [1]), dtype, hides_lowest)
         allowed = _fit(b, allowed, keys)
         if not _all_ones(allowed):
             constraints, may_hide_all = [*constraints, allowed], True
@@ -82,18 +83,19 @@ def _by_position(b: Builder, node: Node, queries: Dim, keys: Dim, dtype: DType) 
     return constraints
 
 
-def _split(b: Builder, mask: Value, dtype: DType) -> tuple[Value, Value | None]:
-    """Where the mask is neither false nor -inf, and what it adds there."""
+def _split(b: Builder, mask: Value, dtype: DType, hides_lowest: bool) -> tuple[Value, Value | None]:
+    """Where the mask does not hide a key, and what it adds there."""
     values = b.cast(mask, dtype)
     if mask.dtype == bool:
         return values, None
+    largest = float(np.finfo(mask.dtype if mask.dtype.kind == "f" else dtype).max)
     if values.is_constant:
-        finite = values.array() > -np.inf
-        offsets = np.where(finite, values.array(), 0)
-        return b.constant(finite, dtype), b.constant(offsets) if offsets.any() else None
+        shown = values.array() > (-largest if hides_lowest else -np.inf)
+        offsets = np.where(shown, values.array(), 0)
+        return b.constant(shown, dtype), b.constant(offsets) if offsets.any() else None
     # Halving makes room: the lowest finite number ends up far above 1, and -inf stays what it is.
-    lifted = b.Add(b.Mul(values, 0.5), 0.75 * float(np.finfo(dtype).max))
-    return b.Clip(lifted, min=0.0, max=1.0), b.Clip(values, min=_NEARLY_LOWEST)
+    lifted = b.Add(values, largest) if hides_lowest else b.Add(b.Mul(values, 0.5), 0.75 * largest)
+    return b.Clip(lifted, min=0.0, max=1.0), b.Clip(values, min=_NEARLY_LOWEST, max=np.inf)
 
 
 def _fit(b: Builder, x: Value, keys: Dim) -> Value:

@@ -15,7 +15,10 @@ from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import product
 
-_REARRANGING = ("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Gather")
+_REARRANGING = (
+    *("Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose"),
+    *("Slice", "Gather", "MaxPool"),
+)
 
 
 def levels(b: Builder, x: Value) -> Value:

@@ -29,10 +29,11 @@ def attention_as_matmuls(b: Builder, node: Node) -> list[Value]:
     scores = raw = _scores(b, node, b.cast(q, dtype), b.cast(k, dtype))
     if (cap := node.attr("softcap")) > 0:
         scores = b.Mul(b.Tanh(b.Div(raw, cap)), cap)
-    masks = read_masks(b, node, q.shape[2], k.shape[2], dtype)
-    weights = masked_softmax(b, scores, masks)
+    weights = masked_softmax(b, scores, read_masks(b, node, q.shape[2], k.shape[2], dtype, hides_lowest=True))
     y = b.cast(_grouped_matmul(b, weights, b.cast(v, dtype)), q.dtype)
-    shown = [raw, scores, biased(b, scores, masks), weights][node.attr("qk_matmul_output_mode")]
+    if (mode := node.attr("qk_matmul_output_mode")) == 2:
+        scores = biased(b, scores, read_masks(b, node, q.shape[2], k.shape[2], dtype, hides_lowest=False))
+    shown = [raw, scores, scores, weights][mode]
     return [_join_heads(b, y) if node.inputs[0].rank == 3 else y, k, v, b.cast(shown, q.dtype)]
 
 

@@ -8,6 +8,7 @@ import onnx
 
 from legalize._errors import InvalidModelError
 from legalize.graph.builder import Builder
+from legalize.graph.declarations import shapes_conflict
 from legalize.graph.decline import Decline, require
 from legalize.graph.exporting import export_node, type_of
 from legalize.graph.importing import import_function
@@ -31,9 +32,11 @@ def expand_function_body(b: Builder, node: Node) -> list[Value]:
     function, opset = _definition(node, call)
     parameters = [Value(value.name) for value in node.inputs]
     try:
-        return b.inline(import_function(b.model, function, call, opset, parameters), node.inputs)
+        results = b.inline(import_function(b.model, function, call, opset, parameters), node.inputs)
     except InvalidModelError:  # some definitions cover only part of what their op accepts
         raise Decline from None
+    require(not any(map(shapes_conflict, node.outputs, results)))  # and some turn a scalar into a vector
+    return results
 
 
 def _definition(node: Node, call: onnx.NodeProto) -> tuple[onnx.FunctionProto, int]:

@@ -36,6 +36,14 @@ def complete_loop_inputs(b: Builder, node: Node) -> list[Value]:
     return b.multi("Loop", *operands, outputs=len(spare) + len(node.outputs), body=body)[len(spare) :]
 
 
+@PASS.rule("Loop", fixes="loop-moved-state")
+def copy_moved_states(b: Builder, node: Node) -> list[Value]:
+    """Give every result of the body a node of its own."""
+    with body_builder(b) as inner:
+        inputs = parameters_like(inner, node.attrs["body"].inputs)
+        return b.like(node, body=inner.subgraph(inputs, inner.inline(node.attrs["body"], inputs)))
+
+
 @PASS.rule("Loop", fixes="loop-stacked-output")
 def stack_by_concatenation(b: Builder, node: Node) -> list[Value]:
     """Give each step's result a leading axis and reshape the whole, so stacking and joining come out alike."""

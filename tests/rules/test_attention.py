@@ -32,16 +32,28 @@ def test_causal_grouped_attention_with_a_cache(target, length):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("mode", [2, 3])
-def test_rows_that_are_masked_whole(target, mode):
-    """A row of -inf gives zeros. A row of the lowest number is an even mix, but only of the causal keys."""
-    text = f"""
-        g (float[1,2,4,3] q, float[1,2,4,3] k, float[1,2,4,3] v, float[1,1,4,4] mask)
-            => (float[1,2,4,3] y, float[1,2,4,4] shown) {{
-            y, "", "", shown = Attention<is_causal = 1, qk_matmul_output_mode = {mode}>(q, k, v, mask)
-        }}"""
-    rows = [[-np.inf, 0, 0, 0], [LOWEST, LOWEST, 0, 0], [0.5, -np.inf, LOWEST, 0], [-np.inf] * 4]
-    samples = [feeds | {"mask": np.float32([[rows]])} for feeds in harness.sample_inputs(as_model(text, 23))]
+def test_rows_that_are_masked_whole(target):
+    """A row of -inf or of the lowest number gives zeros. Any higher number mixes the causal keys evenly."""
+    text = """
+        g (float[1,2,5,3] q, float[1,2,5,3] k, float[1,2,5,3] v, float[1,1,5,5] mask)
+            => (float[1,2,5,3] y, float[1,2,5,5] weights) {
+            y, "", "", weights = Attention<is_causal = 1, qk_matmul_output_mode = 3>(q, k, v, mask)
+        }"""
+    rows = [[-np.inf, 0, 0], [LOWEST, LOWEST, 0], [-3.4e38] * 3, [0.5, -np.inf, LOWEST], [-np.inf] * 3]
+    mask = np.pad(np.float32([[rows]]), [(0, 0)] * 3 + [(0, 2)], "edge")
+    samples = [feeds | {"mask": mask} for feeds in harness.sample_inputs(as_model(text, 23))]
+    assert_executes(text, opset=23, samples=samples)
+    assert_legalizes(text, target, opset=23, rule="attention-as-matmuls", samples=samples)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_shown_scores_keep_their_masks(target):
+    text = """
+        g (float[1,2,2,3] q, float[1,2,3,3] k, float[2,3] mask) => (float[1,2,2,3] y, float[1,2,2,3] scores) {
+            y, "", "", scores = Attention<qk_matmul_output_mode = 2>(q, k, k, mask)
+        }"""
+    mask = np.float32([[0.5, -np.inf, LOWEST], [LOWEST, 0, 0]])
+    samples = [feeds | {"mask": mask} for feeds in harness.sample_inputs(as_model(text, 23))]
     assert_matches_the_reference(text, target, 23, "attention-as-matmuls", samples)
 
 

@@ -279,3 +279,14 @@ def test_steps_of_nested_loops_multiply():
         body = within (int64 j, bool e, float[N,3] p) => (bool f, float[N,3] q) { f = Identity(e) q = Add(p, x) }
     >"""
     assert_refused(loop(inner, count="1000"), "mxnet", "1000000 steps", opset=13)
+
+
+def test_carried_values_that_change_places():
+    text = """g (float[N,3] x, float[N,3] z) => (float[N,3] a, float[N,3] b) <int64 n = {3}, bool go = {1}> {
+        a, b = Loop(n, go, x, z) <
+            body = step (int64 i, bool c, float[N,3] s, float[N,3] t) => (bool c, float[N,3] u, float[N,3] s) {
+                u = Add(s, t)
+            }
+        >
+    }"""
+    assert_legalizes(text, "caffe2", rule="copy-moved-states")

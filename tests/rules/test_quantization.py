@@ -112,3 +112,15 @@ def test_distribution(node, backend, rule, mean, deviation):
     outcome = harness.run_on(backend, result.model, [{"x": np.full((200, 200), 0.25, np.float32)}])
     drawn = outcome.outputs[0][0]
     np.testing.assert_allclose([drawn.mean(), drawn.std()], [mean, deviation], atol=0.06)
+
+
+def test_quantized_table_and_pool_need_no_cast():
+    text = """g (int64[N] ids, float[N,1,4,4] x) => (float[N,2] y, float[N,1,2,2] z)
+        <int8[3,2] table = {1, -2, 100, -128, 127, 0}, float s = {0.05}, uint8 zero = {128}> {
+        rows = Gather(table, ids)
+        y = DequantizeLinear(rows, s)
+        q = QuantizeLinear(x, s, zero)
+        pooled = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(q)
+        z = DequantizeLinear(pooled, s, zero)
+    }"""
+    assert_legalizes(text, "mxnet", opset=13, rule="dequantize")

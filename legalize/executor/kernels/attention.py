@@ -81,7 +81,9 @@ def attention(
         raise ValueError(f"a mask of shape {bias.shape} does not fit scores of shape {raw.shape}")
     if softmax_precision and dtype_of(softmax_precision).itemsize < q.dtype.itemsize:
         scores = scores.astype(dtype_of(softmax_precision))
-    weights = np.where(np.isneginf(bias).all(-1, keepdims=True), 0, _softmax(scores).astype(raw.dtype))
+    # As in ONNX Runtime, the lowest finite number hides a key too. ONNX's reference would mix such keys evenly.
+    lowest = np.finfo(mask.dtype if mask is not None and mask.dtype.kind == "f" else np.float32).min
+    weights = np.where((bias <= lowest).all(-1, keepdims=True), 0, _softmax(scores).astype(raw.dtype))
     y = (weights @ _repeat_heads(v, heads)).astype(q.dtype)
     shown = (raw, capped, biased, weights)[qk_matmul_output_mode]
     return _join_heads(y) if packed else y, k, v, shown.astype(q.dtype, copy=False)

@@ -62,3 +62,15 @@ def loop_stacked_output(node: Node) -> bool:
             node.attrs["body"].outputs[1 + carried :], node.outputs[carried:], strict=True
         )
     )
+
+
+@limit("""g (float[2,3] x, float[2,3] z) => (float[2,3] a, float[2,3] b) <int64 n = {3}, bool go = {1}> {
+    a, b = Loop(n, go, x, z) <
+        body = step (int64 i, bool c, float[2,3] s, float[2,3] t) => (bool c, float[2,3] t, float[2,3] s) {}
+    >
+}""")
+def loop_moved_state(node: Node) -> bool:
+    """the target overwrites a loop's carried values one by one, so one cannot simply take another's place"""
+    body = node.attrs["body"]
+    carried = body.inputs[2:]
+    return any(new in carried and new is not old for old, new in zip(carried, body.outputs[1:], strict=False))
