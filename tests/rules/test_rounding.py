@@ -46,8 +46,11 @@ def test_float_mod_near_multiples(target):
     """1 / 0.1 rounds up to 10, and a million times 6.28 loses the digits that matter."""
     a = np.array([1, -1, 0.3, 6, 1e6, -7.2, 3, np.inf, 1, 0], np.float32)
     b = np.array([0.1, 0.1, -0.1, 3, 6.2831855, 3.4, np.inf, 2, 0, 5], np.float32)
-    if target == "opset@9":  # an infinite quotient is outside the rule's condition, and ONNX Runtime 1.10 misrounds it
-        a, b = a[np.isfinite(a)], b[np.isfinite(a)]
+    if (
+        target == "opset@9"
+    ):  # an infinite quotient is outside the rule's condition, and ONNX Runtime 1.10 misrounds it
+        finite = np.isfinite(a) & (b != 0)
+        a, b = a[finite], b[finite]
     text = "g (float[N] a, float[N] b) => (float[N] y) { y = Mod<fmod = 1>(a, b) }"
     assert_legalizes(text, target, opset=13, rule="float-mod", samples=[{"a": a, "b": b}])
 
