@@ -34,9 +34,8 @@ def average_after_padding(b: Builder, node: Node) -> Value:
     if node.attr("count_include_pad", 0):
         return means
     ones = b.constant(np.ones([1, 1, *map(int, x.shape[2:])], x.dtype))
-    shares = b.like(node, ones, count_include_pad=1) if node.version >= 7 else []
-    require(shares)
-    return b.Div(means, shares[0])
+    require(node.version >= 7)
+    return b.Div(means, b.like(node, ones, count_include_pad=1)[0])
 
 
 @PASS.rule("MaxPool", fixes="window-past-the-end")

@@ -13,7 +13,7 @@ from legalize.graph.ir import Node, Value
 from legalize.passes._copies import as_computed
 from legalize.passes._elementwise import number_beside
 from legalize.rewrite.rules import Pass
-from legalize.targets.limits.float_storage import ROUNDING_OFFSET, STEP_EXPONENT
+from legalize.targets.limits.float_storage import ROUNDING_OFFSET, STEP_EXPONENT, is_whole
 
 PASS = Pass("thresholds", "Compare, round and choose with float arithmetic alone")
 
@@ -81,8 +81,10 @@ def convert_before_casting(b: Builder, node: Node) -> Value:
         if is_float(x.dtype):
             b.assume("what is cast to bool holds no NaN")
         return b.Greater(b.Abs(b.cast(x, np.float32)), 0)
-    require(is_float(x.dtype) and not is_float(dtype), f"the target cannot round or wrap around to {dtype}")
+    require(not is_whole(x) and not is_float(dtype), f"the target cannot round or wrap around to {dtype}")
     x = _as_float32(b, x)
+    if dtype.kind == "u":
+        return b.cast(b.Floor(b.Relu(x)), dtype)
     return b.cast(b.Sub(b.Floor(b.Relu(x)), b.Floor(b.Relu(b.Neg(x)))), dtype)
 
 

@@ -73,3 +73,13 @@ def test_search_with_ties(op, last):
 
 def test_cast_of_what_cannot_be_negative():
     assert_legalizes("g (float[2,3] x) => (int64[2,3] y) { e = Sigmoid(x) y = Cast<to = 7>(e) }", "opencv")
+
+
+def test_cast_to_bytes():
+    text = "g (float[1,4] x) => (uint8[1,4] y) { y = Cast<to = 2>(x) }"
+    assert_legalizes(text, "opencv@4.6", samples=[{"x": row(-0.5, 0.9, 127.5, 255.2)}])
+
+
+def test_bytes_that_may_wrap_around_are_refused():
+    text = "g (uint8[2,3,2] x, uint8[3,1] z) => (uint8[2,3,2] y) { y = Add(x, z) }"
+    assert_refused(text, "opencv", "uint8", opset=14)

@@ -21,19 +21,8 @@ STEP_EXPONENT = 2.0**-100
 """Any positive float32 to this power is 1."""
 
 _MOVING = {
-    *(
-        "Identity",
-        "Cast",
-        "Reshape",
-        "Squeeze",
-        "Unsqueeze",
-        "Flatten",
-        "Transpose",
-        "Slice",
-        "Split",
-        "Gather",
-    ),
-    *("Expand", "Tile", "ReduceMax", "ReduceMin", "MaxPool", "GlobalMaxPool"),
+    *("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Split"),
+    *("Gather", "Expand", "Tile", "ReduceMax", "ReduceMin", "MaxPool", "GlobalMaxPool"),
 }
 _KEEPING_TRUTH = {"Mul", "Min", "Max", "Concat"}
 _KEEPING_WHOLE = _KEEPING_TRUTH | {"Add", "Sub", "Neg", "Abs", "Relu", "MatMul", "ReduceSum", "Pad"}
@@ -50,18 +39,25 @@ def ignored_cast(node: Node) -> bool:
         return not _holds(x, "b", lambda array: np.isin(array, (0, 1)), _truth_premises)
     if is_float(dtype):
         return dtype.itemsize < 4 and bool(node.output.users)
-    if not _holds(x, "iub", lambda array: array == np.floor(array), _whole_premises):
+    if not is_whole(x):
         return True
+    if dtype in (np.int32, np.int64) or np.can_cast(x.dtype, dtype):
+        return False
+    if is_float(x.dtype) and not _is_calculated(x):
+        return False  # ONNX leaves a float that does not fit undefined, so only integers in disguise can wrap
     low, high = value_range(x)
-    wraps = not is_float(x.dtype) and not np.can_cast(x.dtype, dtype) and dtype not in (np.int32, np.int64)
-    if is_float(x.dtype) and dtype not in (np.int32, np.int64):
-        wraps = not _is_unsigned_or_clipped(x)
-    return wraps and not np.iinfo(dtype).min <= low <= high <= np.iinfo(dtype).max
+    return not np.iinfo(dtype).min <= low <= high <= np.iinfo(dtype).max
 
 
-def _is_unsigned_or_clipped(x: Value) -> bool:
-    """ONNX leaves the Cast of a float that does not fit undefined, so only integers in disguise can wrap."""
-    return x.producer is not None and x.producer.op not in ("Add", "Sub", "Mul", "Neg", "MatMul", "ReduceSum")
+def is_whole(value: Value) -> bool:
+    """Whether every element is provably a whole number."""
+    return _holds(value, "iub", lambda array: array == np.floor(array), _whole_premises)
+
+
+def _is_calculated(value: Value) -> bool:
+    while (node := value.producer) is not None and node.op in _MOVING:
+        value = node.inputs[0]
+    return node is not None and node.op in ("Add", "Sub", "Mul", "Neg", "Abs", "MatMul", "ReduceSum")
 
 
 def _holds(value: Value, kinds: str, test: Callable[[Array], Array], premises: _Premises) -> bool:
@@ -71,12 +67,12 @@ def _holds(value: Value, kinds: str, test: Callable[[Array], Array], premises: _
             continue
         seen.add(value)
         if value.is_constant:
-            needed = [] if test(value.array()).all() else None
-        else:
-            needed = value.producer and premises(value.producer)
-        if needed is None:
+            if not test(value.array()).all():
+                return False
+        elif value.producer is None or (needed := premises(value.producer)) is None:
             return False
-        pending += needed
+        else:
+            pending += needed
     return True
 
 
