@@ -7,7 +7,7 @@ import numpy as np
 from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import product
+from legalize.graph.sizes import may_vanish, product
 from legalize.passes._indices import (
     NOT_NEGATIVE,
     element_index,
@@ -55,8 +55,19 @@ def gather_as_given(b: Builder, node: Node) -> Value:
 def gather_merged_rows(b: Builder, node: Node) -> Value:
     """Merge the axes in front of the gathered one, so that it becomes axis 1."""
     x, axis = node.inputs[0], node.axis()
+    require(not any(map(may_vanish, node.output.shape)))  # Reshape would read a size of 0 as one to copy
     rows = b.reshape(x, (product(x.shape[:axis]), *x.shape[axis:]))
     return b.reshape(b.like(node, rows, axis=1)[0], node.output.shape)
+
+
+@PASS.rule("Gather", fixes="gather-axis")
+def gather_transposed(b: Builder, node: Node) -> Value:
+    """Move the gathered axis to the front, and the axes of the indices back into its place."""
+    (x, indices), axis = node.inputs, node.axis()
+    picked, count = b.like(node, b.move_axis(x, axis, 0), axis=0)[0], indices.rank
+    return b.transpose(
+        picked, [*range(count, count + axis), *range(count), *range(count + axis, picked.rank)]
+    )
 
 
 @PASS.rule("GatherElements")

@@ -16,7 +16,7 @@ PASS = Pass("padding", "Write out the kernel shapes and pads of convolutions and
 
 _POOLS = ("MaxPool", "AveragePool", "LpPool")
 _AUTO_PAD = ("same-padding", "attribute:auto_pad")
-_CEIL_MODE = ("attribute:ceil_mode", "average-past-padding", "opset")
+_CEIL_MODE = ("attribute:ceil_mode", "average-past-padding", "window-in-end-padding")
 _DROPS_LAST_WINDOW_SINCE = 22
 
 
@@ -50,15 +50,15 @@ def pad_ahead(b: Builder, node: Node) -> Value:
     return b.like(node, x, outputs=1, auto_pad=None, ceil_mode=None, pads=None)[0]
 
 
-@PASS.rule(*_POOLS, fixes=_CEIL_MODE)
+@PASS.rule(*_POOLS, fixes=(*_CEIL_MODE, "opset"))
 def ceil_mode_as_pads(b: Builder, node: Node) -> list[Value]:
     """Pad the end of each axis, so that rounding down gives the windows that rounding up did."""
     require(node.attr("ceil_mode", 0) and not is_dilated(node))
     axes = windows(node)
     meaning_changed = node.version >= _DROPS_LAST_WINDOW_SINCE > b.model.opset and any(
-        each.after + each.stride > each.span for each in axes
+        each.may_drop_last for each in axes
     )
-    require(lacks(b, node, "ceil_mode") or meaning_changed or "average-past-padding" in b.faults)
+    require(lacks(b, node, "ceil_mode") or meaning_changed or set(_CEIL_MODE) & set(b.faults))
     x, pads, rank = node.inputs[0], floor_pads(axes), len(axes)
     if not node.attr("count_include_pad", 0) or not any(each.overhang for each in axes):
         return b.like(node, auto_pad=None, ceil_mode=None, pads=pads)

@@ -21,7 +21,7 @@ from legalize.rewrite.rules import Pass
 
 PASS = Pass("pooling", "Write pools in the forms that the target has")
 
-_DILATIONS = ("attribute:dilations", "dilated-pool", "opset")
+_DILATIONS = ("attribute:dilations", "dilated-pool", "window-in-end-padding", "opset")
 _MOST_TAPS = _ceilings.UNROLLED_STEPS
 _TOO_MANY_TAPS = f"its kernel has more than {_MOST_TAPS} taps to write out"
 
@@ -72,9 +72,10 @@ def _lacks_form(b: Builder, node: Node) -> bool:
     implicit = (
         node.attr("ceil_mode", 0)
         and node.version >= 22 > b.model.opset
-        and any(each.after + each.stride > each.span for each in windows(node))
+        and any(each.may_drop_last for each in windows(node))
     )
-    return is_dilated(node) and bool(lacks(b, node, "dilations") or implicit or "dilated-pool" in b.faults)
+    is_limited = {"dilated-pool", "window-in-end-padding"} & set(b.faults)
+    return is_dilated(node) and bool(lacks(b, node, "dilations") or implicit or is_limited)
 
 
 def _lowest(x: Value) -> float:

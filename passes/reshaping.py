@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from legalize.graph.builder import Builder, reshape_pattern
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
-from legalize.graph.sizes import Dim, Shape, Size, bounds, is_static, leaves, product
+from legalize.graph.sizes import Dim, Shape, Size, is_static, may_vanish, product
 from legalize.graph.slices import OPEN_END
 from legalize.passes._indices import needs_more_than_restating, progression, scaled
 from legalize.rewrite.rules import Pass
@@ -92,14 +92,10 @@ def drop_allowzero(b: Builder, node: Node) -> Value:
     if wanted is not None and 0 in wanted:
         return b.reshape(x, wanted)
     if not shape.is_constant and (
-        wanted is None or any(map(_may_vanish, reshape_pattern(x.known_shape or (), wanted)))
+        wanted is None or any(map(may_vanish, reshape_pattern(x.known_shape or (), wanted)))
     ):
         b.assume("no size of a shape that is only known at run time is 0")
     return b.Reshape(x, shape=shape)
-
-
-def _may_vanish(dim: Dim) -> bool:
-    return bounds(dim)[0] <= 0 and any(atom.kind == "unknown" for atom in leaves(dim))
 
 
 @PASS.rule("Flatten", fixes=("operator", "flatten-axis"))
@@ -155,3 +151,12 @@ def write_concat_axis(b: Builder, node: Node) -> Value:
     """Write out the axis that the first version of Concat implies."""
     require("axis" not in node.attrs)
     return b.Concat(*node.inputs, axis=1)
+
+
+@PASS.rule("Concat", fixes="concat-rank")
+def concat_merged_axes(b: Builder, node: Node) -> Value:
+    """Merge the axes before the joined one, and those after it."""
+    axis, shape = node.axis(), node.output.shape
+    outer, inner = product(shape[:axis]), product(shape[axis + 1 :])
+    parts = [b.reshape(part, (outer, part.shape[axis], inner)) for part in node.inputs]
+    return b.reshape(b.concat(parts, 1), shape)

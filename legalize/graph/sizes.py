@@ -244,6 +244,11 @@ def leaves(dim: Dim) -> Iterator[Atom]:
                 yield from leaves(operand)
 
 
+def may_vanish(dim: Dim) -> bool:
+    """Whether the size depends on the data and can be 0, as a number of detections can."""
+    return bounds(dim)[0] <= 0 and any(atom.kind == "unknown" for atom in leaves(dim))
+
+
 def evaluate(dim: Dim, numbers: Mapping[str, int]) -> int:
     """The size, given a number for each leaf's name. Raises KeyError for a missing one."""
 

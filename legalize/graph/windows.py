@@ -38,6 +38,12 @@ class Window:
         return min(self.stride, self.span - int(self.after)) - 1
 
     @property
+    def may_drop_last(self) -> bool:
+        """Whether rounding up can give a last window that starts beyond the input, and so does not count."""
+        rounded_up = (self.size + self.before + self.after - self.span + self.stride - 1) // self.stride + 1
+        return self.after + self.stride > self.span and rounded_up != self.output
+
+    @property
     def trim(self) -> int:
         """What a transposed convolution cuts from the end of its full result. Negative if it appends zeros."""
         return int((self.size - 1) * self.stride + self.span - self.before - self.output)

@@ -98,7 +98,9 @@ def test_positions_of_a_symbolic_sequence(target, rule):
 @pytest.mark.parametrize(("dtype", "step"), [("float32", 0.25), ("int64", -3)])
 def test_a_range_that_depends_on_the_data(dtype, step):
     name = dtype.removesuffix("32")
-    text = f"g ({name} start, {name} limit) => ({name}[?] y) <{name} step = {{{step}}}> {{ y = Range(start, limit, step) }}"
+    text = f"""g ({name} start, {name} limit) => ({name}[?] y) <{name} step = {{{step}}}> {{
+        y = Range(start, limit, step)
+    }}"""
     samples = [{"start": np.array(a, dtype), "limit": np.array(z, dtype)} for a, z in ((1, 8), (9, -2))]
     assert_legalizes(text, "caffe2", opset=11, samples=samples)
 

@@ -73,3 +73,12 @@ def test_compress():
     text = "g (float[4,3] x, bool[4] keep) => (float[?,3] y) { y = Compress<axis=0>(x, keep) }"
     assert_legalizes(text, "caffe2@1.10", rule="compress-by-gather")
     assert_refused(text, "mxnet", "NonZero")
+
+
+def test_an_inner_axis_of_what_may_be_empty():
+    text = """g (float[3,2,4] x, bool[3] keep) => (float[?,2,2] y) <int64[2] i = {3, 0}> {
+        kept = Compress<axis=0>(x, keep)
+        y = Gather<axis=2>(kept, i)
+    }"""
+    samples = [{"x": normal(3, 2, 4), "keep": np.array(keep, bool)} for keep in ([1, 0, 1], [0, 0, 0])]
+    assert_legalizes(text, "caffe2@1.10", opset=11, samples=samples, rule="gather-transposed")

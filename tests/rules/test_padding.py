@@ -61,9 +61,10 @@ def test_only_the_given_pads_count_in_ceil_mode(target, counted):
 
 
 @pytest.mark.parametrize("target", ["mxnet", "caffe2", "opset@13"])
-def test_no_window_starts_in_the_end_padding(target):
+@pytest.mark.parametrize("opset", [12, 22])
+def test_no_window_starts_in_the_end_padding(target, opset):
     node = "MaxPool<kernel_shape = [2,2], strides = [2,2], pads = [1,1,1,1], ceil_mode = 1>(x)"
-    assert_legalizes(sliding(node, opset=22), target, rule="ceil-mode-as-pads")
+    assert_legalizes(sliding(node, opset=opset), target, rule="ceil-mode-as-pads")
 
 
 @pytest.mark.parametrize("target", ["mxnet", "caffe2", "opset@13"])

@@ -105,3 +105,8 @@ def test_transpose_of_many_axes(shape, order):
 def test_allowzero_next_to_an_inferred_size():
     text = "g (float[N,3,4] x) => (float[?,4] y) <int64[2] s = {-1, 4}> { y = Reshape<allowzero=1>(x, s) }"
     assert_legalizes(text, "opset@15", opset=20, rule="drop-allowzero")
+
+
+def test_joining_seven_axes():
+    text = "g (float[N,2,1,2,1,2,3] x) => (float[N,2,1,4,1,2,3] y) { y = Concat<axis=3>(x, x) }"
+    assert_legalizes(text, "mxnet", rule="concat-merged-axes")

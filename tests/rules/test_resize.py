@@ -112,3 +112,7 @@ def test_linear_upsample_keeps_its_old_coordinates():
 
 def test_interpolated_integers_are_refused():
     assert_refused(resize("1,1,3,3", "linear", scales=[1, 1, 2, 2], dtype="int32"), "caffe2", "rounded")
+
+
+def test_channels_last():
+    assert_legalizes(resize("N,3,4,2", "linear", scales=[1, 2, 2, 1]), "opset@13", rule="resize-by-matmul")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from legalize.graph.ir import Node
-from legalize.graph.sizes import bounds, leaves
+from legalize.graph.sizes import bounds, may_vanish
 from legalize.graph.slices import margins
 from legalize.targets.limit import limit
 
 MAX_TRANSPOSED_RANK = 6
+MAX_JOINED_RANK = 6
 
 
 @limit("""
@@ -75,6 +76,18 @@ def scalar_fill(node: Node) -> bool:
     return node.output.known_shape == ()
 
 
+@limit("g (float x) => (float y) <int64[0] repeats = {}> { y = Tile(x, repeats) }")
+def scalar_tile(node: Node) -> bool:
+    """the target cannot tile a tensor of rank 0."""
+    return node.output.known_shape == ()
+
+
+@limit("g (float[2,2,2,2,2,2,2] x) => (float[2,2,2,2,2,2,4] y) { y = Concat<axis=6>(x, x) }")
+def concat_rank(node: Node) -> bool:
+    """the target joins tensors of at most six axes."""
+    return len(node.output.known_shape or ()) > MAX_JOINED_RANK
+
+
 @limit("g (float[2,2,2,2,2,2,2] x) => (float[2,2,2,2,2,2,2] y) { y = Transpose<perm=[0,1,2,3,4,6,5]>(x) }")
 def transpose_rank(node: Node) -> bool:
     """the target transposes at most six axes."""
@@ -107,10 +120,7 @@ def expand_to_nothing(node: Node) -> bool:
     grown = [
         new for old, new in zip((1,) * (len(after) - len(before)) + before, after, strict=True) if old == 1
     ]
-    return any(
-        dim == 0 or (bounds(dim)[0] <= 0 and any(atom.kind == "unknown" for atom in leaves(dim)))
-        for dim in grown
-    )
+    return any(dim == 0 or may_vanish(dim) for dim in grown)
 
 
 @limit('g (float[1,2,3,3] x) => (float[1,4,3,3] y) { y = Pad<mode="constant", pads=[0,1,0,0,0,1,0,0]>(x) }')

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from legalize.graph.ir import Node
-from legalize.graph.resizing import known_scales
+from legalize.graph.resizing import known_scales, stretches
 from legalize.graph.sizes import bounds
 from legalize.graph.windows import is_dilated, is_padded, spatial_rank, windows
 from legalize.targets.limit import limit
@@ -144,6 +144,17 @@ def average_past_padding(node: Node) -> bool:
 
 
 @limit("""
+    <ir_version: 6, opset_import: ["" : 11]>
+    g (float[1,2,4,4] x) => (float[1,2,?,?] y) {
+        y = MaxPool<kernel_shape = [1,1], strides = [2,2], ceil_mode = 1>(x)
+    }
+""")
+def window_in_end_padding(node: Node) -> bool:
+    """the target keeps a last window that ceil_mode starts beyond the input."""
+    return bool(node.attr("ceil_mode", 0)) and any(each.may_drop_last for each in windows(node))
+
+
+@limit("""
     g (float[N,2,4,4] x) => (float[N,2,?,?] y) {
         squeezed = Squeeze(x)
         sizes = Shape(squeezed)
@@ -260,3 +271,15 @@ def upsample_linear(node: Node) -> bool:
 def upsample_other_axes(node: Node) -> bool:
     """the target only scales the last two axes of a tensor of rank 4."""
     return node.inputs[0].rank != 4 or known_scales(node)[:2] != [1, 1]
+
+
+@limit("""
+    <ir_version: 7, opset_import: ["" : 13]>
+    g (float[1,3,3,2] x) => (float[1,6,6,2] y) <float[4] s = {1, 2, 2, 1}> { y = Resize<mode = "linear">(x, "", s) }
+""")
+def interpolated_channels(node: Node) -> bool:
+    """the target does not interpolate along the first two axes of an image."""
+    x = node.inputs[0]
+    if node.attr("mode") == "nearest" or x.known_shape is None or x.rank < 4:
+        return False
+    return any(each.axis < 2 and each.scale is not None for each in stretches(node))
