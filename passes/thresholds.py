@@ -83,8 +83,6 @@ def convert_before_casting(b: Builder, node: Node) -> Value:
         return b.Greater(b.Abs(b.cast(x, np.float32)), 0)
     require(not is_whole(x) and not is_float(dtype), f"the target cannot round or wrap around to {dtype}")
     x = _as_float32(b, x)
-    if dtype.kind == "u":
-        return b.cast(b.Floor(b.Relu(x)), dtype)
     return b.cast(b.Sub(b.Floor(b.Relu(x)), b.Floor(b.Relu(b.Neg(x)))), dtype)
 
 

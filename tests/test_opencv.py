@@ -96,3 +96,10 @@ def test_bisection_names_the_wrong_node(backend):
     }"""
     assert diagnose(as_model(text), backend).finding.node == "culprit"
     assert diagnose(as_model(CLASSIFIER), backend).finding is None
+
+
+def test_symbolic_image_through_a_clip():
+    text = """g (float[N,2,H,W] x) => (float[N,2,H,W] y) <float low = {-0.5}, float high = {1}> {
+        y = Clip(x, low, high)
+    }"""
+    assert_legalizes(text, "opencv", opset=11)

@@ -76,8 +76,8 @@ def test_cast_of_what_cannot_be_negative():
 
 
 def test_cast_to_bytes():
-    text = "g (float[1,4] x) => (uint8[1,4] y) { y = Cast<to = 2>(x) }"
-    assert_legalizes(text, "opencv@4.6", samples=[{"x": row(-0.5, 0.9, 127.5, 255.2)}])
+    text = "g (float[1,4] x) => (uint8[1,4] y) { c = Clip<min = 0.0, max = 255.0>(x) y = Cast<to = 2>(c) }"
+    assert_legalizes(text, "opencv@4.14", samples=[{"x": row(-5, 0.9, 127.5, 300)}])
 
 
 def test_bytes_that_may_wrap_around_are_refused():

@@ -83,16 +83,16 @@ def _ignores_sizes(node: Node) -> bool:
 def _agrees_at_load(node: Node, lifts: bool) -> bool:
     """Whether the operands seem to have their fixed sizes, and the same ones where those are symbolic."""
     operands = computed(node)
-    seen = [guessed_shape(value, lifts) for value in operands]
-    if any(shape is None for shape in seen):
+    seen = [shape for value in operands if (shape := guessed_shape(value, lifts)) is not None]
+    if len(seen) < len(operands):
         return False
     if node.op == "Concat":
-        others = {shape[: node.axis()] + shape[node.axis() + 1 :] for shape in filter(None, seen)}
+        others = {shape[: node.axis()] + shape[node.axis() + 1 :] for shape in seen}
         return len(operands) == len(node.inputs) and len(others) == 1
     if len(operands) > 1:
-        is_alike = len({value.shape for value in operands}) == len(set(seen)) == 1
-        return is_alike and node.op != "MatMul"
-    sizes = zip(operands[0].shape, seen[0] or (), strict=True)
+        guesses = {tuple(max(size, 1) if lifts else size for size in shape) for shape in seen}
+        return len({value.shape for value in operands}) == len(guesses) == 1 and node.op != "MatMul"
+    sizes = zip(operands[0].shape, seen[0], strict=True)
     return all(true == guess for true, guess in sizes if isinstance(true, int))
 
 
