@@ -267,3 +267,9 @@ def test_a_hopeless_search_gives_up():
     }"""
     with pytest.raises(legalize.UnsupportedError, match="--input-shape"):
         legalize.legalize(harness.parse(text), "mxnet@1.3")
+
+
+def test_underflow_is_no_mismatch_but_a_tiny_error_is():
+    zero, denormal, tiny = (np.array([each], np.float32) for each in (0, 1.4e-45, 1e-30))
+    assert Tolerance().compare(denormal, zero, "y")
+    assert not Tolerance().compare(tiny, zero, "y")

@@ -99,7 +99,7 @@ class Tolerance:
         expected, actual = expected.reshape(-1), actual.reshape(-1)
         inexact = is_float(expected.dtype)
         rtol = max(self.rtol, _ULPS * _epsilon(expected.dtype)) if inexact else 0.0
-        floor = self.atol + rtol * typical_size(expected) if inexact else 0.0
+        floor = self.atol + rtol * typical_size(expected) + _underflow(expected.dtype) if inexact else 0.0
         slacks = np.broadcast_to(np.ravel(slack), expected.shape)
         largest, defined = 0.0, False
         for start in range(0, expected.size, _BLOCK):
@@ -158,6 +158,13 @@ def _epsilon(dtype: DType) -> float:
     if dtype.itemsize >= 4:
         return 0.0
     return 2.0**-10 if dtype == np.float16 else 2.0**-7
+
+
+def _underflow(dtype: DType) -> float:
+    """Below the smallest normal number, a float has no relative precision."""
+    if dtype == np.float16:
+        return float(np.finfo(dtype).smallest_subnormal)  # its normal range ends too early to excuse it all
+    return float(np.finfo(np.float64 if dtype == np.float64 else np.float32).tiny)
 
 
 def _mismatch(detail: str) -> Comparison:
