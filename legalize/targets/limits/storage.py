@@ -110,7 +110,7 @@ def repeated_output(model: Model) -> Iterator[str]:
     yield from (value.name for value, count in Counter(model.graph.outputs).items() if count > 1)
 
 
-@limit("g (float[2,3] x) => (float[2,3] y) { c = Constant<value = float[3] {1, 2, 3}>() y = Add(x, c) }")
+@limit("g (float[2,3] x, float[3] w) => (float[2,3] y, float[3] z) { y = Relu(x) z = Neg(w) }")
 def constant_result(node: Node) -> bool:
     """the target cannot tell the dtype of a result that depends only on constants."""
     if is_random(node) or (node.op == "Shape" and not node.output.users):

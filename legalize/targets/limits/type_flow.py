@@ -109,7 +109,9 @@ def constant_indices(node: Node) -> bool:
     return node.op == "Gather" and node.inputs[1].is_constant
 
 
-@limit("g (int64[2] i, float[4,3] w) => (float[2,3] y) { p = Abs(i) y = Gather(w, p) }")
+@limit("""
+    g (float[2,4] x, float[4,3] w) => (float[2,3] y) { i = ArgMax<axis = 1, keepdims = 0>(x) y = Gather(w, i) }
+""")
 def constant_table(node: Node) -> bool:
     """the target cannot tell the dtype of what is gathered from a constant."""
     if not _is_lookup(node) or (_awaits_users(node.output) and node.output.dtype == np.float32):
@@ -134,15 +136,15 @@ def _types_its_operands(node: Node) -> bool:
 
 
 @limit("""
-    g (float[2,3,2] w, float[3] s, float[3] c) => (float[2,3,2] y) {
-        y = InstanceNormalization<epsilon = 0.001>(w, s, c)
+    g (float[2,3,2] w, float[3] s, float[3] w_mean, float[3] posw) => (float[2,3,2] y) {
+        y = BatchNormalization<epsilon = 0.001>(w, s, s, w_mean, posw)
     }
 """)
 def constant_data(node: Node) -> bool:
     """the target cannot tell the dtype of this op's data from its parameters."""
     if node.op == "MaxRoiPool":
         return any(value.is_constant for value in node.inputs)
-    return node.op in ("BatchNormalization", "InstanceNormalization", "PRelu") and node.inputs[0].is_constant
+    return node.op == "BatchNormalization" and node.inputs[0].is_constant
 
 
 @limit("g (int64[2] x) => (int64[2] y) <int64[2] c = {16777217, 1}> { y = Add(x, c) }")
