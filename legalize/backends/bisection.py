@@ -22,7 +22,7 @@ from legalize.graph.ir import Model, Node, Value
 from legalize.graph.loading import load
 from legalize.graph.programs import freeze
 from legalize.rewrite.refusal import violation
-from legalize.targets.legality import all_faults, header_faults
+from legalize.targets.legality import Fault, all_faults, header_faults
 from legalize.targets.target import Target
 from legalize.verification.comparison import Tolerance
 from legalize.verification.running import BoundedInterpreter, is_unpredictable
@@ -117,9 +117,13 @@ class Search:
         faults = [
             f for f in all_faults(self._model, self._target) if f.node in piece.nodes and f.code != "opset"
         ]
-        with suppress(InvalidModelError):
-            model = load(piece.document)
-            faults = faults or [*header_faults(model, self._target), *all_faults(model, self._target)]
+        if not faults:
+            with suppress(InvalidModelError):
+                model = load(piece.document)
+                faults = [*header_faults(model, self._target), *all_faults(model, self._target)]
+                faults += [Fault("invalid", f"the file needs a repair: {each}") for each in model.repairs]
+        if piece.nodes:  # the backend has read this header
+            faults = [each for each in faults if each.code != "ir-version"]
         return list({(each.code, each.reason): violation(each) for each in faults}.values())
 
 

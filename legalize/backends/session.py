@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legalize._errors import LegalizeError
+from legalize.backends.messages import cause_of, last_line
 
 _WORKER = Path(__file__).with_name("worker.py")
 DEFAULT_TIMEOUT = 120
@@ -75,8 +76,9 @@ class Session:
             if line.split()[:1] == ["ready"]:
                 return line.removeprefix("ready").strip()
         self._log.seek(0)
-        cause = _no_answer(timeout) if line is None else _last_words(self._log.read()) or "it exited"
-        if "SyntaxError" in cause and str(_WORKER) in cause:
+        log = self._log.read()
+        cause = _no_answer(timeout) if line is None else last_line(log) or "it exited"
+        if cause.startswith("SyntaxError") and log.count(b'File "') == 1:
             cause = "it is older than Python 3.6"
         raise LegalizeError(f"{complaint}: {cause}")
 
@@ -94,6 +96,7 @@ class Session:
                 (folder / "model.onnx").write_bytes(model)
                 model = folder / "model.onnx"
             (folder / "log").touch()
+            (folder / "exception").touch()
             for sample, feeds in enumerate(samples):
                 for index, array in enumerate(map(np.asarray, feeds.values())):
                     plain = array.astype(str) if array.dtype.kind == "O" else array
@@ -163,7 +166,8 @@ def _outcome(folder: Path, status: int | None, timeout: int) -> Outcome:
         return Outcome(failure=_no_answer(timeout), timed_out=True)
     if status != 0 or not (folder / "done.json").exists():
         crash = f"crashed with {signal.Signals(-status).name}. " if status < 0 else ""
-        return Outcome(failure=(crash + _last_words((folder / "log").read_bytes())).strip() or "it exited")
+        cause = cause_of((folder / "exception").read_bytes(), (folder / "log").read_bytes())
+        return Outcome(failure=(crash + cause).strip() or "it exited")
     done = json.loads((folder / "done.json").read_text())
     outputs = [
         [np.load(folder / f"out-{sample}-{index}.npy") for index in range(count)]
@@ -174,10 +178,3 @@ def _outcome(folder: Path, status: int | None, timeout: int) -> Outcome:
 
 def _no_answer(timeout: int) -> str:
     return f"no answer within {timeout} s"
-
-
-def _last_words(log: bytes) -> str:
-    """The end of a backend's log, without its native stack frames."""
-    noise = ("[bt]", "frame #", "Stack trace", "Traceback")
-    lines = (line.strip() for line in log.decode(errors="replace").splitlines())
-    return " ".join(line for line in lines if line and not line.startswith(noise))[-800:]

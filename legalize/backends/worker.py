@@ -11,7 +11,6 @@ import runpy
 import signal
 import sys
 import time
-import traceback
 from typing import Any, Callable, Dict, List
 
 import numpy as np
@@ -145,9 +144,10 @@ def serve_in_child(load: Loader, request: Dict[str, Any]) -> int:
             signal.alarm(request["timeout"])
             serve(load, request)
             status = 0
-        except BaseException:
+        except BaseException as error:
+            with open(os.path.join(request["folder"], "exception"), "wb") as file:
+                file.write(f"{type(error).__name__}: {error}".encode(errors="replace"))
             sys.stdout.flush()
-            traceback.print_exc(limit=0)
             sys.stderr.flush()
         finally:
             os._exit(status)

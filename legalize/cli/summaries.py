@@ -109,10 +109,12 @@ def diagnosis(outcome: Diagnosis) -> Iterator[str]:
     if finding.symptom.expected:
         yield from (f"  expected  {finding.symptom.expected}", f"  actual    {finding.symptom.actual}")
     if finding.together_with:
-        yield f"  It is right on its own, and goes wrong together with {', '.join(finding.together_with)}."
+        yield f"  It only shows together with {', '.join(finding.together_with)}."
     yield ""
     yield from (f"Known limit: {each.reason} [{each.code}]" for each in finding.limits)
-    if not finding.limits:
+    if finding.limits:
+        yield "Legalizing works around known limits; `legalize check` tells whether it can for this model."
+    else:
         yield "No known limit applies. Please report this."
     if outcome.files:
         yield f"Wrote {', '.join(map(str, outcome.files))}."

@@ -1,4 +1,6 @@
 import math
+import os
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -90,7 +92,20 @@ def test_a_node_that_the_backend_lacks():
     text = "g (float[2,3] x) => (float[2,3] y) { a = Relu(x) b = Shrink(a) y = Neg(b) }"
     finding = find(listed(text), "mxnet@1.9")
     assert (finding.op, [each.code for each in finding.limits]) == ("Shrink", ["operator"])
-    assert "Shrink" in finding.symptom.detail
+    assert finding.symptom.detail == "NotImplementedError: Operator Shrink not implemented."
+
+
+@pytest.mark.parametrize("backend", harness.CAFFE2)
+def test_the_backends_complaint_comes_without_its_warnings_and_stack(backend):
+    finding = find(listed("g (float[2,3] x, float w) => (float[2,3] y) { y = Pow(x, w) }"), backend)
+    assert finding.symptom.detail.startswith("RuntimeError: [enforce fail at pow_op.h")
+    assert "frame" not in finding.symptom.detail
+
+
+def test_a_flaw_of_the_file_is_named_as_the_cause():
+    model = as_model(LEGAL)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = -1
+    assert "written as -1" in find(model, "caffe2@1.10").limits[0].reason
 
 
 def test_a_constant_node_is_blamed_rather_than_its_reader():
@@ -114,3 +129,9 @@ def test_what_the_executor_cannot_predict_is_not_called_right(tmp_path):
     path = write(tmp_path / "m.onnx", "g (float[2] x) => (float[2] y) { y = RandomNormalLike(x) }")
     assert_bad_input(run("bisect", path, "-t", "opset@11"), "nothing to compare with")
     assert_bad_input(run("bisect", path, "-t", "opset@11", "-o", path / "folder"), "is not a folder")
+
+
+def test_the_model_zoos_mnist():
+    if not (folder := os.environ.get("LEGALIZE_MNIST")):
+        pytest.skip("set LEGALIZE_MNIST to the folder of the ONNX model zoo's MNIST")
+    assert find(Path(folder, "model.onnx"), "caffe2@1.10").node == "Convolution28"
