@@ -13,5 +13,9 @@ FOLDED_BYTES = 256 * 2**20
 """What one new constant may take beyond the constants that it is made from."""
 VERIFIED_TENSOR_BYTES = 2**29
 """The largest activation that verification computes."""
+VERIFIED_LIVE_BYTES = 2**31
+"""The activations that verification holds at one time."""
+VERIFIED_LOOP_BYTES = 2**31
+"""All that loop bodies compute in one verification run."""
 VERIFIED_ITERATIONS = 20_000
 """Runs of loop bodies in one verification run."""

@@ -2,38 +2,39 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from legalize import _ceilings
-from legalize.executor.interpreter import Interpreter, NotRunnableError
+from legalize.executor.interpreter import Interpreter
 from legalize.graph.constants import is_random
 from legalize.graph.ir import Node, Value
 from legalize.graph.programs import FrozenNode, load_constant
-from legalize.verification.samples import Recipe, size_in
+from legalize.verification.allowance import Allowance, CeilingError
+from legalize.verification.samples import Recipe
 
 _NOISE_ULPS = 4
 
 
 class BoundedInterpreter(Interpreter[Value]):
-    """Refuses a node whose output is known to be huge, before any memory is asked for."""
+    """Gives up at the ceilings of verification."""
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(load_constant, _ceilings.VERIFIED_ITERATIONS)
         self.recipe = recipe
+        self._allowance = Allowance(recipe)
 
     def execute(self, instruction: FrozenNode, values: Mapping[Value, Any]) -> list[Any]:
-        for value in instruction.outputs:
-            if value is not None and value.known_shape and value.known_dtype is not None:
-                count = math.prod(
-                    dim if isinstance(dim, int) else size_in(dim, self.recipe) for dim in value.known_shape
-                )
-                if count * value.known_dtype.itemsize > _ceilings.VERIFIED_TENSOR_BYTES:
-                    raise NotRunnableError(f"'{value.name}' is larger than the limit for verification")
-        return super().execute(instruction, values)
+        try:
+            with self._allowance.admitted(instruction, lambda value: self.read(value, values)):
+                results = super().execute(instruction, values)
+            self._allowance.charge(instruction, results, values)
+        except CeilingError:
+            self._iterations_left = 0  # a run that goes on with made-up values must still leave its loops
+            raise
+        return results
 
 
 class NoisyInterpreter(BoundedInterpreter):
