@@ -84,6 +84,13 @@ def write_fixed_sizes(b: Builder, node: Node) -> Value:
     return b.Reshape(node.inputs[0], shape=static(pattern))
 
 
+@PASS.rule("Transpose", fixes="missing-attribute:perm")
+def write_reversed_order(b: Builder, node: Node) -> Value:
+    """Write out that the axes are reversed."""
+    x = node.inputs[0]
+    return b.transpose(x, reversed(range(x.rank)))
+
+
 @PASS.rule("Pad", fixes=("pad-of-listed-axes", "omitted-parameter"))
 def pad_every_axis(b: Builder, node: Node) -> list[Value]:
     """List the pads of all axes."""

@@ -48,7 +48,8 @@ def log_from_powers(b: Builder, node: Node) -> Value:
     root = b.Exp(b.Mul(estimate, -0.5))
     rest = b.Mul(b.Mul(finite, root), root)
     refined = b.Add(estimate, b.Div(b.Mul(b.Sub(rest, 1), 2), b.Add(rest, 1)))
-    return b.Add(refined, _spread(b, x, STEP_EXPONENT))  # which is 0, except at 0, at infinity and below 0
+    sign = b.Pow(b.Tanh(x), STEP_EXPONENT)  # NaN below 0
+    return b.Add(b.Mul(refined, sign), _spread(b, x, STEP_EXPONENT))  # which is 0, except at 0 and infinity
 
 
 def _spread(b: Builder, x: Value, exponent: float) -> Value:

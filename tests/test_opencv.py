@@ -103,3 +103,7 @@ def test_symbolic_image_through_a_clip():
         y = Clip(x, low, high)
     }"""
     assert_legalizes(text, "opencv", opset=11)
+
+
+def test_a_size_as_a_number_asks_for_the_input_shape():
+    assert_refused("g (float[N,2,3] x) => (int64[3] y) { y = Shape(x) }", "opencv", "--input-shape x:<N>,2,3")

@@ -21,6 +21,7 @@ CASES = {
         flat = Concat<axis = 0>(batch, rest)
         y = Reshape(x, flat)
     }""",
+    "write-reversed-order": "g (float[2,3,4] x) => (float[4,3,2] y) { y = Transpose(x) }",
     "slice-plainly": """g (float[2,3,4] x) => (float[1,3,2] y) {
         y = Slice<starts = [-1, 1], ends = [2, -1], axes = [0, 2]>(x)
     }""",

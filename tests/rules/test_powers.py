@@ -6,7 +6,7 @@ from tests.support import assert_legalizes
 CASES = {
     "Sqrt": ("root-as-power", [0, 1e-20, 2, 1e20]),
     "Abs": ("abs-as-leaky-relu", [-np.inf, -2, 0, 3]),
-    "Log": ("log-from-powers", [0, 1e-30, 0.5, 1, 7, 3e38, np.inf]),
+    "Log": ("log-from-powers", [-np.inf, -1, 0, 1e-30, 0.5, 1, 7, 3e38, np.inf]),
     "Sin": ("sine-by-series", [0, -1, 3.1, 1000]),
     "Cos": ("sine-by-series", [0, -1, 3.1, 1000]),
 }

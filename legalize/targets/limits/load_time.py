@@ -61,6 +61,19 @@ def several_symbolic_inputs(node: Node) -> bool:
     return False
 
 
+@limit("""
+    g (float[N,2,3] x) => (float[N,2,3] y) {
+        shape = Shape(x)
+        turned = Transpose<perm = [0, 2, 1]>(x)
+        y = Reshape(turned, shape)
+    }
+""")
+def shape_at_load_time(node: Node) -> bool:
+    """the target evaluates Shape once, when it loads the model."""
+    static(node.inputs[0].shape)
+    return True
+
+
 def _sizes_cut(node: Node) -> list[Dim]:
     if node.op == "Slice":
         return [node.inputs[0].shape[axis] for axis, *_ in written_bounds(node)]
