@@ -111,7 +111,7 @@ def flatten_by_reshape(b: Builder, node: Node) -> Value:
     "Slice",
     "Gather",
     "Scatter",
-    fixes=("negative-axis", "unsorted-axes", "unsorted-squeeze"),
+    fixes=("negative-axis", "unsorted-axes"),
 )
 def count_axes_from_front(b: Builder, node: Node) -> list[Value]:
     """Write axes as numbers from 0 up, in ascending order where their order means nothing."""

@@ -58,9 +58,11 @@ def test_expand_without_multiplication():
 
 
 def test_expand_to_a_size_that_may_be_zero():
-    text = "g (float[1,3] x, int64[2] s) => (float[?,3] y) { y = Expand(x, s) }"
+    text = """g (float[1,3] x, int64[1] n) => (float[?,3] y) <int64[1] m = {3}> {
+        s = Concat<axis=0>(n, m) y = Expand(x, s)
+    }"""
     x = np.ones((1, 3), np.float32)
-    samples = [{"x": x, "s": np.array(shape)} for shape in ([0, 3], [2, 1])]
+    samples = [{"x": x, "n": np.array([rows])} for rows in (0, 2)]
     assert_legalizes(text, "caffe2", samples=samples, rule="expand-by-tile")
     assert_refused(text, "mxnet", "only known at run time")
 

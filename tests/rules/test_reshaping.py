@@ -59,12 +59,11 @@ def test_flatten():
     assert_legalizes(text, "caffe2", opset=11, rule="count-axes-from-front")
 
 
-@pytest.mark.parametrize("target", ["mxnet", "caffe2"])
-def test_axes_in_any_order(target):
+def test_axes_in_any_order():
     text = """g (float[N,3] x) => (float[1,N,3] y) {
-        u = Unsqueeze<axes=[4,0,2]>(x) y = Squeeze<axes=[4,2]>(u)
+        u = Unsqueeze<axes=[4,0,2]>(x) y = Squeeze<axes=[2,4]>(u)
     }"""
-    assert_legalizes(text, target, rule="count-axes-from-front")
+    assert_legalizes(text, "mxnet", rule="count-axes-from-front")
 
 
 def test_squeeze_without_axes():
@@ -110,3 +109,8 @@ def test_allowzero_next_to_an_inferred_size():
 def test_joining_seven_axes():
     text = "g (float[N,2,1,2,1,2,3] x) => (float[N,2,1,4,1,2,3] y) { y = Concat<axis=3>(x, x) }"
     assert_legalizes(text, "mxnet", rule="concat-merged-axes")
+
+
+@pytest.mark.parametrize("target", ["mxnet", "caffe2", "opset@9"])
+def test_squeezed_axes_in_any_order(target):
+    assert_legalizes("g (float[1,2,1] x) => (float[2] y) { y = Squeeze<axes=[2,0]>(x) }", target, opset=11)

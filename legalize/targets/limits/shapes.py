@@ -49,7 +49,7 @@ def flatten_axis(node: Node) -> bool:
     return bool(node.attr("axis") != 1)
 
 
-@limit("g (float[2,1] x) => (float[2] y) { y = Squeeze<axes=[-1]>(x) }")
+@limit("g (float[2,3] x) => (float[2,2] y) <int64[2] i = {2, 0}> { y = Gather<axis=-1>(x, i) }")
 def negative_axis(node: Node) -> bool:
     """the target does not count this operator's axes from the back."""
     return bool(np.any(np.less(node.attrs.get("axes", node.attrs.get("axis", 0)), 0)))
@@ -60,12 +60,6 @@ def unsorted_axes(node: Node) -> bool:
     """the target inserts axes one by one, in the order listed."""
     axes = node.attrs.get("axes", [])
     return len(axes) > 1 and (axes != sorted(axes) or axes[0] < 0)
-
-
-@limit("g (float[1,2,1] x) => (float[2] y) { y = Squeeze<axes=[2,0]>(x) }")
-def unsorted_squeeze(node: Node) -> bool:
-    """the target only finds the shape of a Squeeze whose axes are in ascending order."""
-    return bool(unsorted_axes(node))
 
 
 @limit(
