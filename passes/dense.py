@@ -17,7 +17,7 @@ PASS = Pass("dense", "Write matrix products as dense layers, and reductions as p
 _REDUCING_LIMITS = ("reduction-beyond-pooling", "reduction-beyond-two-axes", "symbolic-reduction")
 
 
-@PASS.rule("Gemm", fixes="gemm-beyond-dense-layer")
+@PASS.rule("Gemm", fixes=("gemm-beyond-dense-layer", "gemm-bias-times-zero"))
 def gemm_as_dense_layer(b: Builder, node: Node) -> Value:
     """Transpose the weights, and multiply them and the bias by their factors."""
     x, weight, bias = node.inputs[0], node.inputs[1], node.input("C")

@@ -45,6 +45,21 @@ def pad_for_the_last_window(b: Builder, node: Node) -> list[Value]:
     return b.like(node, auto_pad=None, ceil_mode=None, pads=floor_pads(windows(node)))
 
 
+@PASS.rule("MaxPool", "AveragePool", fixes="pool-1d-uneven-pads")
+def pool_as_one_row(b: Builder, node: Node) -> Value:
+    """Pool an image of height 1."""
+    x, (before, after) = node.inputs[0], node.attr("pads")
+    lists = {
+        name: [1, *node.attrs[name]]
+        for name in ("kernel_shape", "strides", "dilations")
+        if name in node.attrs
+    }
+    image = b.reshape(x, [*x.shape[:2], 1, x.shape[2]])
+    return b.reshape(
+        b.like(node, image, outputs=1, pads=[0, before, 0, after], **lists)[0], node.output.shape
+    )
+
+
 @PASS.rule("Conv", fixes=("uneven-pads", "depthwise-padding"))
 def pad_before_convolving(b: Builder, node: Node) -> list[Value]:
     """Pad the input with a node of its own."""

@@ -33,3 +33,8 @@ def test_reduction_over_three_axes_all_axes_or_single_elements(shape, axes, resu
 def test_constant_batch_that_is_broadcast():
     text = "g (float[N,3,1,4] x, float[3,4,5] w) => (float[N,3,1,5] y) { y = MatMul(x, w) }"
     assert_legalizes(text, "opencv@4.14", rule="compute-second-factor")
+
+
+def test_bias_times_zero():
+    text = "g (float[2,3] x, float[3,4] w, float[4] w_bias) => (float[2,4] y) { y = Gemm<beta = 0.0>(x, w, w_bias) }"
+    assert_legalizes(text, "opencv@4.14", rule="gemm-as-dense-layer")

@@ -22,6 +22,7 @@ CASES = {
         y = Reshape(x, flat)
     }""",
     "write-reversed-order": "g (float[2,3,4] x) => (float[4,3,2] y) { y = Transpose(x) }",
+    "pool-as-one-row": "g (float[N,2,5] x) => (float[N,2,5] y) { y = MaxPool<kernel_shape = [2], pads = [1, 0]>(x) }",
     "slice-plainly": """g (float[2,3,4] x) => (float[1,3,2] y) {
         y = Slice<starts = [-1, 1], ends = [2, -1], axes = [0, 2]>(x)
     }""",

@@ -65,6 +65,13 @@ def uneven_pads(node: Node) -> bool:
     return pads[: len(pads) // 2] != pads[len(pads) // 2 :] and (node.op, len(pads)) != ("Conv", 4)
 
 
+@limit("g (float[1,2,5] x) => (float[1,2,5] y) { y = MaxPool<kernel_shape = [2], pads = [1, 0]>(x) }")
+def pool_1d_uneven_pads(node: Node) -> bool:
+    """the target pads both ends of a 1-D pool by the first amount."""
+    pads = node.attr("pads", [])
+    return len(pads) == 2 and pads[0] != pads[1]
+
+
 @limit("""
     g (float[1,2,1,20] x, float[2,1,3,3] w) => (float[1,2,1,20] y) {
         y = Conv<kernel_shape = [3, 3], group = 2, pads = [1, 1, 1, 1]>(x, w)

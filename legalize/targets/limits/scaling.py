@@ -153,3 +153,11 @@ def gemm_beyond_dense_layer(node: Node) -> bool:
     if bias is not None and bias.shape not in ((columns,), (1, columns)):
         return True
     return [node.attr(name) for name in ("alpha", "beta", "transA", "transB")] != [1, 1, 0, 1]
+
+
+@limit(
+    "g (float[2,3] x, float[3,4] w, float[4] w_bias) => (float[2,4] y) { y = Gemm<beta = 0.0>(x, w, w_bias) }"
+)
+def gemm_bias_times_zero(node: Node) -> bool:
+    """the target fails on a Gemm that has a bias and a beta of 0."""
+    return node.input("C") is not None and node.attr("beta") == 0
