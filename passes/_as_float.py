@@ -203,7 +203,9 @@ class _Tracer:
         if low >= 0 and high < _LONGEST_TABLE:
             return b.Gather(np.arange(int(high) + 1, dtype=np.float32), x)
         # Digits take arithmetic with constants, which a true integer could only do by way of this function.
-        require(not has_true_dtype(x), f"without Cast, nothing turns the unbounded '{x.name}' into float32")
+        if has_true_dtype(x):
+            sizes = () if x.sizes is None else x.dims()
+            raise Decline(f"without Cast, nothing turns the unbounded '{x.name}' into float32", sizes)
         b.assume("integers stay below 2^23")
         digits, offset = np.arange(_DIGIT), _DIGIT**2 // 2
         shifted = b.Add(x, [offset])
