@@ -156,6 +156,12 @@ def clip_by_max_and_min(b: Builder, node: Node) -> Value:
     return b.reshape(b.Min(b.Max(x, node.arg("min", -largest)), node.arg("max", largest)), x.shape)
 
 
+@PASS.rule("Relu", fixes="relu-of-mask")
+def rectify_by_max(b: Builder, node: Node) -> Value:
+    """`Max(x, 0)`."""
+    return b.Max(node.inputs[0], 0)
+
+
 @PASS.rule("Pow", fixes="varying-exponent")
 def pow_slice_by_slice(b: Builder, node: Node) -> Value:
     """Raise each slice along an axis of constant exponents to its own power."""

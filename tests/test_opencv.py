@@ -1,5 +1,6 @@
 """The OpenCV targets as a whole: their cases, what they leave alone, and the commands that run the backend."""
 
+import numpy as np
 import pytest
 
 import legalize
@@ -107,3 +108,9 @@ def test_symbolic_image_through_a_clip():
 
 def test_a_size_as_a_number_asks_for_the_input_shape():
     assert_refused("g (float[N,2,3] x) => (int64[3] y) { y = Shape(x) }", "opencv", "--input-shape x:<N>,2,3")
+
+
+def test_layer_norm_of_values_that_lie_close_together():
+    text = "g (float[1,2] x, float[2] w) => (float[1,2] y) { y = LayerNormalization(x, w) }"
+    samples = [{"x": np.array([[3, 3.004]], np.float32)}]
+    assert_legalizes(text, "opencv@4.14", opset=17, samples=samples)

@@ -8,6 +8,10 @@ CASES = {
     "multiply-by-the-inverse": "g (float[1,3,2,2] posx, float[1] w) => (float[1,3,2,2] y) { y = Div(w, posx) }",
     "extreme-of-like-operands": "g (float[2,3] x, float[2,1] z, float[3] w) => (float[2,3] y) { y = Max(x, z, w) }",
     "write-clip-bounds": "g (float[2,3] x) => (float[2,3] y) { y = Clip<max = 0.5>(x) }",
+    "rectify-by-max": """g (float[2,3] x) => (float[2,3] y) <float[3] mask = {0, -inf, 0}> {
+        masked = Add(x, mask)
+        y = Relu(masked)
+    }""",
     "pow-slice-by-slice": "g (float[2,3] posx, float[3] w) => (float[2,3] y) { y = Pow(posx, w) }",
 }
 

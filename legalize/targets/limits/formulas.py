@@ -10,6 +10,7 @@ from legalize.graph.ir import Node, Value
 from legalize.graph.shape_rules import reduced_axes
 from legalize.targets.limits._layers import is_number
 from legalize.targets.limits.fusion import constant_of, hazard
+from legalize.targets.limits.image_layers import SHORTEST_STEADY_ROW
 
 _COMMON_PATTERNS = (
     ("Div", "ReduceSum", "Exp"),
@@ -74,7 +75,8 @@ def _spells(value: Value, formula: Formula, bound: dict[str, Value]) -> bool:
     if formula == "square":
         return is_number(value) and value.rank < 2 and value.array().item() == 2
     if formula == "row":
-        return value.is_constant and value.shape == bound["x"].shape[-1:]
+        is_row = value.is_constant and value.shape == bound["x"].shape[-1:]
+        return is_row and value.static_shape[0] >= SHORTEST_STEADY_ROW
     if isinstance(formula, str):
         return bound.setdefault(formula, value) is value
     (op, *operands), node = formula, value.producer

@@ -7,13 +7,15 @@ import numpy as np
 from legalize.executor.interpolation import Method
 from legalize.graph.ir import Node
 from legalize.graph.resizing import Stretch, method_of, stretches, wanted_sizes
-from legalize.graph.sizes import bounds
+from legalize.graph.sizes import bounds, product
 from legalize.graph.slices import cuts, written_bounds
 from legalize.graph.windows import is_dilated, is_padded, windows
 from legalize.targets.limit import limit
 from legalize.targets.limits._layers import has_only_symbolic_batch, shape_at_load
 
 _LONGEST_CHECKED_AXIS = 4096
+SHORTEST_STEADY_ROW = 8
+"""Fewer values than this often lie close together by chance."""
 
 
 def _by_pytorch(node: Node) -> bool:
@@ -227,6 +229,15 @@ def layer_norm_beyond_vectors(node: Node) -> bool:
     return len(node.outputs) > 1 or any(
         value.absent or value.shape != normalized for value in node.inputs[1:]
     )
+
+
+@limit("""
+    <ir_version: 8, opset_import: ["" : 17]>
+    g (float[8,2] x, float[2] w) => (float[8,2] y) <float c = {300}> { far = Add(x, c) y = LayerNormalization(far, w) }
+""")
+def layer_norm_of_short_rows(node: Node) -> bool:
+    """the target's LayerNormalization loses its digits on values that lie close together, as a few often do."""
+    return bounds(product(node.inputs[0].shape[node.axis() :]))[0] < SHORTEST_STEADY_ROW
 
 
 @limit("g (float[2,3,4,5] x) => (float[1,3,1,5] y) { y = ReduceSum<axes = [0, 2], keepdims = 1>(x) }")

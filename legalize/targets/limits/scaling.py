@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from legalize.graph.ir import Node
+from legalize.graph.ranges import is_masked
 from legalize.graph.sizes import Shape, padded, product
 from legalize.targets.limit import limit
 from legalize.targets.limits._layers import computed, is_number, shape_at_load, varying_axes
@@ -121,6 +122,14 @@ def clip_omitted_bound(node: Node) -> bool:
 def crossed_clip_bounds(node: Node) -> bool:
     """the target rejects a Clip whose lower bound is above the upper one."""
     return bool(node.number("min", -math.inf) > node.number("max", math.inf))
+
+
+@limit(
+    "g (float[2,3] x) => (float[2,3] y) <float[3] mask = {0, -inf, 0}> { masked = Add(x, mask) y = Relu(masked) }"
+)
+def relu_of_mask(node: Node) -> bool:
+    """the target's Relu multiplies negative numbers by 0, which makes NaN of -inf."""
+    return is_masked(node.inputs[0])
 
 
 @limit("g (float[3,4] x, float[2,3] w) => (float[2,4] y) { y = MatMul(w, x) }")
