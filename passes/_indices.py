@@ -14,6 +14,8 @@ from legalize.graph.ranges import value_range
 from legalize.graph.sizes import Dim, bounds, is_static, product
 
 NOT_NEGATIVE = "indices that are only known at run time are not negative"
+LONG_TABLE = 2**13
+"""Beyond this many indices, a few more nodes are better than storing them."""
 
 
 def needs_more_than_restating(b: Builder) -> bool:

@@ -10,12 +10,14 @@ from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import Dim, padded, product
 from legalize.passes._indices import along, require_room
 from legalize.passes._templates import zeros, zeros_like
+from legalize.passes._typed_zeros import anchored
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("expansion", "Repeat tensors by broadcasting, joining or gathering")
 
 _MAX_JOINED_COPIES = 8
 _MAX_STORED_ONES = 1024
+_MAX_STORED_COPIES = 2**14
 
 
 @PASS.rule("ConstantOfShape", fixes=("operator", "dtype"))
@@ -60,6 +62,18 @@ def fill_like(b: Builder, node: Node) -> Value:
     model = sizes.inputs[0]
     require(product(x.shape) == 1 and not model.is_static and x.rank <= model.rank)
     return b.Gather(b.reshape(x, [1]), zeros_like(b, model))
+
+
+@PASS.rule("Expand")
+def expand_at_run_time(b: Builder, node: Node) -> Value:
+    """Add a computed zero to a constant first, so that its many copies need not be stored."""
+    (x, sizes), result = node.inputs, node.output
+    require("operator" in b.faults and result.is_constant and result.dtype == np.float32)
+    require(product(result.static_shape) > _MAX_STORED_COPIES)
+    require(
+        not any(user.op in ("Conv", "ConvTranspose") and user.inputs[1] is result for user in result.users)
+    )
+    return b.Expand(anchored(b, x), sizes)
 
 
 @PASS.rule("Expand")

@@ -12,7 +12,7 @@ from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import Dim, Size, product, static
 from legalize.graph.slices import OPEN_END, Margin, margins
-from legalize.passes._indices import needs_more_than_restating, progression, require_room
+from legalize.passes._indices import LONG_TABLE, needs_more_than_restating, progression, require_room
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("pad", "Pad in the layout that the target has, or by joining and gathering")
@@ -132,6 +132,19 @@ def pad_by_joining(b: Builder, node: Node) -> Value:
             if width
         }
         x = b.concat([part for part in (strips.get(before), x, strips.get(after)) if part is not None], axis)
+    return x
+
+
+@PASS.rule("Pad", fixes=("opset", "wrapping-pad"))
+def wrap_by_joining(b: Builder, node: Node) -> Value:
+    """Join the end of each long axis to its front, and its front to its end."""
+    require(node.attr("mode") == "wrap" and _lacks_form(b, node))
+    x, wanted = _cropped(b, node)
+    require(any(int(x.shape[margin.axis]) > LONG_TABLE for margin in wanted))
+    for axis, before, after in wanted:
+        require(max(before, after) <= (size := x.shape[axis]))
+        front = [b.slice(x, axis, size - before, size)] if before else []
+        x = b.concat([*front, x, b.slice(x, axis, 0, after)] if after else [*front, x], axis)
     return x
 
 

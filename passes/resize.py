@@ -15,6 +15,7 @@ from legalize.graph.ir import Node, Value
 from legalize.graph.resizing import Stretch, listed_axes, method_of, stretches, wanted_sizes
 from legalize.graph.sizes import static
 from legalize.passes._images import FINITE, as_planes, from_planes, pad
+from legalize.passes._indices import LONG_TABLE
 from legalize.passes._interpolation import clamp, neighbours
 from legalize.rewrite.rules import Pass
 
@@ -55,6 +56,13 @@ def resize_by_matmul(b: Builder, node: Node) -> Value:
 
 
 @PASS.rule(*_OPS)
+def resize_long_axes(b: Builder, node: Node) -> Value:
+    """Filter a signal that is too long for a table of its positions."""
+    require(any(each.is_fixed and each.length > LONG_TABLE for each in stretches(node)))
+    return _filtered(b, node)
+
+
+@PASS.rule(*_OPS)
 def resize_by_gathering(b: Builder, node: Node) -> Value:
     """Gather the pixels that each output reads, along each axis, and add them up by their weights."""
     y, method = node.inputs[0], method_of(node)
@@ -91,6 +99,10 @@ def _require_floats(node: Node) -> None:
 @PASS.rule(*_OPS)
 def resize_by_convolution(b: Builder, node: Node) -> Value:
     """Enlarge or shrink by whole factors with one small filter, which needs no image size."""
+    return _filtered(b, node)
+
+
+def _filtered(b: Builder, node: Node) -> Value:
     x, method, axes = node.inputs[0], method_of(node), stretches(node)
     require(x.rank in (3, 4) and x.dtype.kind == "f")
     require(all(each.axis >= 2 and each.is_periodic(method) for each in axes))

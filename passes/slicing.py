@@ -9,7 +9,13 @@ from legalize.graph.decline import Decline, require
 from legalize.graph.ir import Node, Value, same_shape
 from legalize.graph.sizes import Dim, Size, is_static
 from legalize.graph.slices import OPEN_END, Cut, cuts, written_bounds
-from legalize.passes._indices import from_front, needs_more_than_restating, never_negative, progression
+from legalize.passes._indices import (
+    LONG_TABLE,
+    from_front,
+    needs_more_than_restating,
+    never_negative,
+    progression,
+)
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("slicing", "Slice one axis at a time, and gather where steps or bounds rule out a plain slice")
@@ -85,6 +91,20 @@ def slice_by_negative_pad(b: Builder, node: Node) -> Value:
     pads = [0] * (2 * x.rank)
     pads[cut.axis] = -int(cut.start)
     return b.Pad(x, pads=pads, mode="constant")
+
+
+@PASS.rule("Slice", fixes="opset")
+def slice_first_column(b: Builder, node: Node) -> Value:
+    """Fold a long axis into rows as long as the step, and take the first element of each."""
+    cut, x = _only_cut(b, node), node.inputs[0]
+    require(cut.step > 1 and is_static([cut.size, cut.length]) and cut.length > LONG_TABLE)
+    axis, end = cut.axis, cut.start + cut.length * cut.step
+    if end > cut.size:  # the last row is filled up with anything
+        x = b.Concat(x, b.slice(x, axis, 0, end - cut.size), axis=axis)
+    rows = b.reshape(
+        b.slice(x, axis, cut.start, end), (*x.shape[:axis], cut.length, cut.step, *x.shape[axis + 1 :])
+    )
+    return b.squeeze(b.slice(rows, axis + 1, 0, 1), [axis + 1])
 
 
 @PASS.rule("Slice", fixes=("operator", "opset", "slice-axis-by-first-input", *_BOUNDS))

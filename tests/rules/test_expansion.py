@@ -13,8 +13,8 @@ def test_a_large_fill_stays_small():
     text = """g (float[300,400] x) => (float[300,400] y) {
         s = Shape(x) c = ConstantOfShape<value = float[1] {2}>(s) y = Sub(c, x)
     }"""
-    for target in ("mxnet", "caffe2"):
-        assert assert_legalizes(text, target, rule="fill-by-expand").model.ByteSize() < 8000
+    for target, rule in (("mxnet", "expand-at-run-time"), ("caffe2", "fill-by-expand")):
+        assert assert_legalizes(text, target, rule=rule).model.ByteSize() < 8000
 
 
 def test_a_fill_takes_no_nan_from_the_tensor_that_lends_its_shape():

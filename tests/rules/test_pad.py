@@ -85,3 +85,9 @@ def test_a_symbolic_size_is_cropped_or_padded(target):
     text = "g (float[2,L] x) => (float[2,6] y) <int64[1] size = {6}> { y = CenterCropPad<axes=[1]>(x, size) }"
     samples = harness.sample_inputs(as_model(text, 18), 4, sizes=[{"L": size} for size in (3, 4, 6, 9)])
     assert_legalizes(text, target, opset=18, samples=samples, rule="center-crop-pad-by-pad")
+
+
+@BOTH
+def test_a_long_axis_wraps_without_a_table(target):
+    result = assert_legalizes(padded("2,9000", [1, 3, 0, 2], "wrap"), target, rule="wrap-by-joining")
+    assert result.model.ByteSize() < 5000

@@ -116,3 +116,9 @@ def test_interpolated_integers_are_refused():
 
 def test_channels_last():
     assert_legalizes(resize("N,3,4,2", "linear", scales=[1, 2, 2, 1]), "opset@13", rule="resize-by-matmul")
+
+
+@BOTH
+def test_a_long_signal_needs_no_table(target):
+    result = assert_legalizes(resize("1,1,9000", "linear", scales=[1, 1, 2]), target, rule="resize-long-axes")
+    assert result.model.ByteSize() < 5000

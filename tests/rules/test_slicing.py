@@ -147,3 +147,13 @@ def test_a_length_that_no_tensor_has():
         y = Slice(x, s, e)
     }}"""
     assert_legalizes(text, "mxnet", opset=13, rule="expand-by-ones")
+
+
+@pytest.mark.parametrize("target", ["mxnet", "caffe2"])
+@pytest.mark.parametrize("length", [30_001, 30_002])
+def test_steps_along_a_long_axis_need_no_table(target, length):
+    text = f"""g (float[N,{length}] x) => (float[N,?] y)
+        <int64[1] one = {{1}}, int64[1] end = {{{END}}}, int64[1] step = {{3}}> {{
+        y = Slice(x, one, end, one, step)
+    }}"""
+    assert assert_legalizes(text, target, opset=13, rule="slice-first-column").model.ByteSize() < 5000
