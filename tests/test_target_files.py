@@ -4,7 +4,7 @@ import pytest
 
 import legalize
 from legalize.targets.catalog import built_in_names, find_target
-from tests.command import ROOT, assert_bad_input, run
+from tests.command import ROOT, UNFIXABLE, assert_bad_input, run
 from tests.support import as_model, assert_legalizes, assert_refused
 
 EXAMPLE = ROOT / "examples" / "my_npu.toml"
@@ -85,6 +85,11 @@ def test_extending_adds_and_removes(target_file):
     assert find_target(again).backends == ("onnxruntime@1.10",)
 
 
+def test_an_op_of_another_domain_can_be_taken_out(target_file):
+    path = target_file('extends = "opset@11"\nwithout_ops = ["acme::Magic"]')
+    assert_refused(UNFIXABLE, path, "no Magic of domain acme")
+
+
 def test_extending_with_another_opset_takes_its_ir_version(target_file):
     for opset in (9, 17):
         target = find_target(target_file(f'extends = "opset@13"\nopset = {opset}'))
@@ -104,6 +109,8 @@ def test_extending_with_another_opset_takes_its_ir_version(target_file):
         ("", "allows no operator"),
         ("format = 2", "format 2 is unknown"),
         ("opset = 11\n[ops]\nrelu = {}", "ops.relu is not an ONNX operator. Did you mean 'Relu'?"),
+        ('opset = 11\n[ops]\n"ai.onnx::Relu" = {}', "Did you mean 'Relu'?"),
+        ('extends = "opset@11"\nwithout_ops = ["Erff"]', "without_ops: 'Erff' is not an ONNX operator"),
         ("opset = 11\n[ops]\nRelu = true", "ops.Relu must be a table"),
         ('opset = 11\nops = ["Relu"]', "ops must be a table"),
         ("opset = 11\n[ops]\nConv = { attribute = [] }", "'ops.Conv.attribute'. Did you mean 'attributes'?"),

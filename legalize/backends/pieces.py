@@ -94,7 +94,8 @@ class Cutter:
             )
 
     def _declare(self, value: Value) -> onnx.ValueInfoProto:
-        if isinstance(array := self._arrays.get(value.name), np.ndarray):
+        """The model's own inputs keep their symbolic sizes, which may be what the backend trips over."""
+        if value.producer and isinstance(array := self._arrays.get(value.name), np.ndarray):
             return helper.make_tensor_value_info(value.name, code_of(array.dtype), array.shape)
         if value.declared is not None:
             return value.declared

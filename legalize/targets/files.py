@@ -11,6 +11,7 @@ from typing import Any
 from legalize._errors import LegalizeError
 from legalize._schemas import DTYPES_BY_NAME, NEWEST_OPSET, DType, all_ops, ir_version_of, signatures_from
 from legalize.backends.environments import environments
+from legalize.graph.opsets import DEFAULT_DOMAINS
 from legalize.targets.limit import ModelLimit, NodeLimit, all_limits
 from legalize.targets.target import OpSupport, Target
 
@@ -188,13 +189,13 @@ def _check(table: Table) -> None:
     node_limits = [name for name, each in all_limits().items() if isinstance(each, NodeLimit)]
     _check_names(table, "", ("limits", "without_limits"), all_limits())
     _check_names(table, "", ("caveats",), all_limits().keys() - node_limits)
-    _check_names(table, "", ("without_ops",), all_ops())
+    for op in table.get("without_ops", ()):
+        _check_op(op, f"without_ops: '{op}'")
     _check_names(table, "", ("backends",), environments())
     _check_names(table, "", ("dtypes",), [*DTYPES_BY_NAME, _ALL])
     for op, entry in table.get("ops", {}).items():
         prefix = f"ops.{op}."
-        if "::" not in op and op not in all_ops():
-            raise ValueError(f"ops.{op} is not an ONNX operator. {nearest(op, all_ops())}")
+        _check_op(op, f"ops.{op}")
         if not isinstance(entry, dict):
             raise ValueError(f"ops.{op} must be a table, such as {op} = {{}}")
         _check_keys(entry, _OP_KEYS, prefix)
@@ -208,6 +209,12 @@ def _check(table: Table) -> None:
             )
             _check_names(entry, prefix, ("attributes",), [*attributes, _ALL])
             _check_names(entry, prefix, ("required",), attributes)
+
+
+def _check_op(op: str, place: str) -> None:
+    domain, _, name = op.rpartition("::")
+    if domain in DEFAULT_DOMAINS and op not in all_ops():
+        raise ValueError(f"{place} is not an ONNX operator. {nearest(name, all_ops())}")
 
 
 def _check_keys(table: Table, types: Mapping[str, type], prefix: str) -> None:

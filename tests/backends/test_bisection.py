@@ -119,6 +119,20 @@ def test_nodes_that_are_only_wrong_together():
     assert finding.together_with
 
 
+def test_a_fault_that_takes_a_symbolic_size_to_show():
+    finding = find(
+        as_model((harness.CASES / "opencv" / "symbolic_flatten.onnxtxt").read_text()), "opencv@4.6"
+    )
+    assert finding.op == "Reshape"
+
+
+def test_a_node_that_crashes_the_backend():
+    text = """g (float[2] x) => (float[2] y) {
+        r = Relu(x) c = Constant<value_float = 2.0>() s = Add(r, c) y = Neg(s) }"""
+    finding = find(listed(text, 12), "caffe2@1.10")
+    assert (finding.op, finding.symptom.detail) == ("Constant", "crashed with SIGSEGV.")
+
+
 def test_a_header_that_the_backend_rejects_is_no_nodes_fault():
     finding = find(as_model(f'<ir_version: 8, opset_import: ["" : 9]> {LEGAL}'), "caffe2@1.10")
     assert (finding.op, [each.code for each in finding.limits]) == ("", ["ir-version"])

@@ -1,3 +1,7 @@
+import os
+import select
+import signal
+import subprocess
 import sys
 
 import pytest
@@ -6,7 +10,16 @@ import legalize
 from legalize.backends.choosing import environments_named
 from legalize.targets.catalog import find_target
 from tests.backends.interpreters import python_of, script, struck_in_each_run
-from tests.command import LEGAL, NEEDS_REWRITING, UNFIXABLE, assert_bad_input, run, write
+from tests.command import (
+    COMMAND,
+    ENVIRONMENT,
+    LEGAL,
+    NEEDS_REWRITING,
+    UNFIXABLE,
+    assert_bad_input,
+    run,
+    write,
+)
 from tests.support import as_model, need_backend
 
 IMAGE = "g (float[1,2,4,4] x, float[2,2,3,3] w) => (float[1,2,2,2] y) { c = Conv(x, w) y = HardSwish(c) }"
@@ -155,3 +168,21 @@ def test_the_names_that_install_understands():
     assert names("opset@11") == names("onnxruntime") == ["onnxruntime@1.10"]
     assert names("MXNet@1.4.1") == ["mxnet@1.4"]
     assert names("caffe2", "caffe2@1.0") == ["caffe2@1.0", "caffe2@1.10"]
+
+
+def test_ctrl_c_ends_the_backends_processes(tmp_path):
+    os.mkfifo(lifeline := tmp_path / "lifeline")
+    python = struck_in_each_run(tmp_path, f"held = open({str(lifeline)!r}, 'w'); time.sleep(60)")
+    job = [write(tmp_path / "m.onnx", LEGAL), "-o", tmp_path / "out.onnx", "-t", "opset@11"]
+    with (
+        subprocess.Popen(
+            [*COMMAND, *job, "--backend-python", python],
+            env=ENVIRONMENT,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+        ) as process,
+        lifeline.open() as from_backend,
+    ):
+        process.send_signal(signal.SIGINT)
+        assert select.select([from_backend], [], [], 30)[0], "the backend still holds the pipe"
+    assert process.returncode == 130
+    assert not (tmp_path / "out.onnx").exists()
