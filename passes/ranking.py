@@ -137,8 +137,8 @@ def rank_by_comparing_pairs(b: Builder, node: Node) -> list[Value]:
     mine, other = b.unsqueeze(rows, [last]), b.unsqueeze(rows, [last + 1])
     larger, smaller = (b.cast(compare(other, mine), np.float32) for compare in (b.Greater, b.Less))
     # Less than half a point for the earlier index: it only decides between equal values.
-    earlier = b.Sub(positions(b, length, np.float32), positions(b, length, np.float32, trailing_axes=1))
-    lead = b.Add(b.Sub(larger, smaller), b.Div(earlier, 2 * length))
+    shares = b.Div(positions(b, length, np.float32), 2 * length)
+    lead = b.Sub(b.Add(b.Sub(larger, smaller), shares), b.unsqueeze(shares, [1]))
     rank = b.ReduceSum(b.Ceil(b.Clip(lead, min=0, max=1)), axes=[last], keepdims=1)
     distance = b.Abs(b.Sub(rank, positions(b, k, np.float32, trailing_axes=1)))
     indices = b.ArgMin(distance, axis=last + 1, keepdims=0)

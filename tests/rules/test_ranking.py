@@ -95,3 +95,8 @@ def test_masked_values_tie_without_cast():
 def test_search_in_cast_integers():
     text = "g (int64[N,S] ids) => (int64[N] y) { i = Cast<to = 6>(ids) y = ArgMax<axis = 1, keepdims = 0>(i) }"
     assert_legalizes(text, "mxnet@1.4", opset=13, rule="true-dtype-through-float32")
+
+
+def test_pairs_are_compared_without_a_square_constant():
+    text = "g (float[1,300] x) => (float[1,5] y, int64[1,5] i) { y, i = TopK<k = 5>(x) }"
+    assert assert_legalizes(text, "mxnet@1.4", rule="rank-by-comparing-pairs").model.ByteSize() < 10_000
