@@ -11,7 +11,7 @@ from legalize.graph.builder import Builder
 from legalize.graph.decline import require
 from legalize.graph.ir import Value
 from legalize.graph.ranges import value_range
-from legalize.graph.sizes import Dim, bounds, is_static, product
+from legalize.graph.sizes import Dim, bounds, is_static, may_vanish, product
 
 NOT_NEGATIVE = "indices that are only known at run time are not negative"
 LONG_TABLE = 2**13
@@ -78,7 +78,10 @@ def from_front(b: Builder, indices: Value, size: Dim | list[Dim]) -> Value:
     sizes = b.cast(b.sizes(size) if isinstance(size, list) else b.squeeze(b.size(size), [0]), indices.dtype)
     if indices.is_constant:
         return b.Add(indices, b.Mul(sizes, (indices.array() < 0).astype(indices.dtype)))
-    is_negative = b.Gather(np.array([1, 0], indices.dtype), b.Div(b.Add(indices, sizes), sizes))
+    if any(map(may_vanish, size if isinstance(size, list) else [size])):  # nothing may be divided by 0
+        is_negative = b.cast(b.Less(indices, 0), indices.dtype)
+    else:
+        is_negative = b.Gather(np.array([1, 0], indices.dtype), b.Div(b.Add(indices, sizes), sizes))
     return b.Add(indices, b.Mul(is_negative, sizes))
 
 

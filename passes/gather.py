@@ -70,6 +70,14 @@ def gather_transposed(b: Builder, node: Node) -> Value:
     )
 
 
+@PASS.rule("Gather", fixes="gather-from-nothing")
+def gather_with_spare_row(b: Builder, node: Node) -> Value:
+    """Append a row that no index refers to, so that there always is one."""
+    x, indices = node.inputs
+    spare = b.Expand(b.constant(0, x.dtype), b.sizes([1, *x.shape[1:]]))
+    return b.Gather(b.Concat(x, spare, axis=0), from_front(b, indices, x.shape[0]))
+
+
 @PASS.rule("GatherElements")
 def gather_elements_flat(b: Builder, node: Node) -> Value:
     """Gather from the flattened data, at each index plus the offset of its place."""

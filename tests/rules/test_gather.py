@@ -82,3 +82,14 @@ def test_an_inner_axis_of_what_may_be_empty():
     }"""
     samples = [{"x": normal(3, 2, 4), "keep": np.array(keep, bool)} for keep in ([1, 0, 1], [0, 0, 0])]
     assert_legalizes(text, "caffe2@1.10", opset=11, samples=samples, rule="gather-transposed")
+
+
+def test_gathering_from_what_may_be_empty():
+    text = """g (float[3,2] x, int64[3,2] i, bool[3] keep) => (float[?,2] y) {
+        rows = Compress<axis=0>(x, keep)
+        places = Compress<axis=0>(i, keep)
+        y = GatherElements<axis=1>(rows, places)
+    }"""
+    feeds = {"x": normal(3, 2), "i": np.array([[1, 0], [0, 0], [-1, 1]])}
+    samples = [feeds | {"keep": np.array(keep, bool)} for keep in ([1, 0, 1], [0, 0, 0])]
+    assert_legalizes(text, "caffe2@1.10", opset=11, samples=samples, rule="gather-with-spare-row")

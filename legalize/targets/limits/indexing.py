@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from legalize.graph.ir import Model, Node
-from legalize.graph.sizes import Dim, bounds
+from legalize.graph.sizes import Dim, bounds, may_vanish
 from legalize.graph.slices import OPEN_END, cuts, written_bounds
 from legalize.targets.limit import limit
 
@@ -112,6 +112,22 @@ def unequal_split(node: Node) -> bool:
 def gather_axis(node: Node) -> bool:
     """the target only gathers along axis 0 or 1."""
     return node.axis() > 1
+
+
+@limit("""
+    g (float[4] x) => (int64[1,?] y) <float huge = {1e30}, int64[1] flat = {-1}> {
+        found = Greater(x, huge)
+        places = NonZero(found)
+        table = Reshape(places, flat)
+        y = Gather(table, places)
+    }
+""")
+def gather_from_nothing(node: Node) -> bool:
+    """the target ignores the shape of the indices where the data turns out to have no rows."""
+    x, indices = node.inputs
+    if not x.known_shape or len(indices.known_shape or ()) < 2:
+        return False
+    return node.axis() == 0 and may_vanish(x.shape[0]) and any(map(may_vanish, indices.shape))
 
 
 @limit("g (float[2,4] x) => (float[2,2] y) <int64[2] i = {-1, 1}> { y = Gather<axis=1>(x, i) }")
