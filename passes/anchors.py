@@ -66,8 +66,8 @@ def _with_typed_constants(b: Builder, node: Node, typed: Callable[[Builder, Valu
             indices = b.constant(indices.array() % int(data.shape[node.axis()]))
         return b.like(node, data, typed(b, b.cast(indices, np.int64)))
     require("constant-data" in b.faults)
-    data = node.inputs if node.op == "MaxRoiPool" else node.inputs[:1]
-    return b.like(node, *(typed(b, value) if value.is_constant else value for value in data))
+    leading = node.inputs if node.op == "MaxRoiPool" else node.inputs[:1]
+    return b.like(node, *(typed(b, value) if value.is_constant else value for value in leading))
 
 
 def _cast_constant(b: Builder, constant: Value) -> Value:

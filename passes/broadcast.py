@@ -95,8 +95,9 @@ def equal_shapes(b: Builder, values: Sequence[Value]) -> list[Value]:
     for position, value in enumerate(values):
         if is_static(growth := _growth(value.shape, shape)):
             values[position] = _expand_by(b, value, shape if is_static(shape) else growth, shape)
-    whole = next((value for value in values if value.shape == shape), None)
-    if whole is None:
+    if full := [value for value in values if value.shape == shape]:
+        whole = full[0]
+    else:
         whole = values[0] = reduce(lambda grown, value: _expand_like(b, grown, value), values)
     return [_expand_like(b, value, whole) for value in values]
 

@@ -53,7 +53,9 @@ def _parse(node: Node) -> tuple[list[_Term], list[str]]:
 
     texts = given.split(",")
     unnamed = [x.rank - len(text.replace(_ELLIPSIS, "")) for x, text in zip(node.inputs, texts, strict=True)]
-    terms = [_Term(x, labels(*spelled)) for x, *spelled in zip(node.inputs, texts, unnamed, strict=True)]
+    terms = [
+        _Term(x, labels(text, count)) for x, text, count in zip(node.inputs, texts, unnamed, strict=True)
+    ]
     require(
         all(len(term.labels) == term.value.rank for term in terms), "its equation does not fit its inputs"
     )

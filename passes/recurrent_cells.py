@@ -51,8 +51,8 @@ def nested_recurrence_by_steps(b: Builder, node: Node) -> list[Value]:
 def _by_steps(b: Builder, node: Node) -> list[Value]:
     size = node.inputs[2].shape[-1]
     require(node.attr("hidden_size", size) == size, "its hidden_size does not fit its weights")
-    states = filter(None, map(node.input, (5, 6)))
-    require(all(state.rank == 3 for state in states), "an initial state does not have rank 3")
+    initial = filter(None, map(node.input, (5, 6)))
+    require(all(state.rank == 3 for state in initial), "an initial state does not have rank 3")
     try:
         activations = read_activations(node.op, node.attrs, int(node.inputs[2].shape[0]))
     except ValueError as error:

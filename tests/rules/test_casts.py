@@ -159,3 +159,13 @@ def test_unsigned_integers_through_int64(tmp_path):
     target.write_text('other_ops = true\n[ops]\nMatMul = { dtypes = ["int64"] }\n')
     text = "g (uint32[3,3] x) => (uint32[3,3] y) { y = MatMul(x, x) }"
     assert_legalizes(text, target, rule="integers-through-int64")
+
+
+@pytest.mark.parametrize("target", ["opset@9", "opset@15"])
+@pytest.mark.parametrize(
+    ("dtype", "call"),
+    [("uint8", "Add(x, x)"), ("int8", "Min(x, k)"), ("int32", "Clip(x, k)"), ("int64", "ArgMax(x)")],
+)
+def test_integers_that_old_runtimes_have_no_kernel_for(dtype, call, target):
+    text = f"g ({dtype}[N,3] x) => ({dtype}[?,3] y) <{dtype} k = {{2}}> {{ y = {call} }}"
+    assert_legalizes(text, target, opset=17)

@@ -93,7 +93,9 @@ def test_masked_values_tie_without_cast():
 
 
 def test_search_in_cast_integers():
-    text = "g (int64[N,S] ids) => (int64[N] y) { i = Cast<to = 6>(ids) y = ArgMax<axis = 1, keepdims = 0>(i) }"
+    text = (
+        "g (int64[N,S] ids) => (int64[N] y) { i = Cast<to = 6>(ids) y = ArgMax<axis = 1, keepdims = 0>(i) }"
+    )
     assert_legalizes(text, "mxnet@1.4", opset=13, rule="true-dtype-through-float32")
 
 

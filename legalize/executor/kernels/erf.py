@@ -31,7 +31,7 @@ def erf(x: Array) -> Array:
 def gelu(x: Array, *, approximate: str) -> Array:
     if approximate not in ("none", "tanh"):
         raise ValueError(f"the approximation {approximate} is unknown")
-    wide = x.astype(np.float64 if x.dtype == np.float64 else np.float32, copy=False)
+    wide: Array = x.astype(np.float64 if x.dtype == np.float64 else np.float32, copy=False)
     if approximate == "tanh":
         result = np.asarray(np.tanh(math.sqrt(2 / math.pi) * wide * (1 + 0.044715 * wide * wide)))
     else:
