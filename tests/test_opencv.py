@@ -114,3 +114,8 @@ def test_layer_norm_of_values_that_lie_close_together():
     text = "g (float[1,2] x, float[2] w) => (float[1,2] y) { y = LayerNormalization(x, w) }"
     samples = [{"x": np.array([[3, 3.004]], np.float32)}]
     assert_legalizes(text, "opencv@4.14", opset=17, samples=samples)
+
+
+def test_a_gate_may_come_first():
+    text = "g (float[1,3,2,2] x) => (float[1,3,2,2] y) { gate = GlobalAveragePool(x) y = Mul(gate, x) }"
+    assert not assert_legalizes(text, "opencv").report.changed

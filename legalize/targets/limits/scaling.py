@@ -22,7 +22,9 @@ HIGHEST_RANK = 5
 @limit("g (float[1,3,4,1] x, float[1,3,1,5] z) => (float[1,3,4,5] y) { y = Mul(x, z) }")
 def partial_broadcast(node: Node) -> bool:
     """the target only broadcasts the second operand, and only along certain axes."""
-    x, other = node.inputs[::-1] if node.inputs[0].is_constant else node.inputs
+    x, other = node.inputs
+    if x.is_constant or (node.op == "Mul" and not other.is_constant and x.shape != node.output.shape):
+        x, other = other, x  # as the target does
     if x.shape != node.output.shape:
         return True
     if is_number(other):
