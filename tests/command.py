@@ -15,7 +15,8 @@ from tests.support import as_model
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "legalize"]
-ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT)}
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
+"""Without cached bytecode, every process would compile the package again."""
 
 LEGAL = "g (float[N,3] x) => (float[N,3] y) { y = Relu(x) }"
 NEEDS_REWRITING = """<ir_version: 7, opset_import: ["" : 14]>

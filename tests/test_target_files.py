@@ -54,6 +54,7 @@ def test_a_stored_file_of_format_1_keeps_its_meaning():
     assert (target.name, target.description) == ("stored", "Every key of format 1")
     assert (target.opset, target.min_opset, target.rewrite_opset, target.ir_version) == (11, 8, 10, 5)
     assert (target.external_data, target.backends) == (False, ("onnxruntime@1.10",))
+    assert target.default_attributes
     assert names(target.dtypes) == {"float32", "int64", "bool"}
     assert names([*target.node_limits, *target.model_limits]) == {
         "scalar-initializer",
