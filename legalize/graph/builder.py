@@ -10,7 +10,7 @@ import numpy as np
 
 from legalize._schemas import DType, is_float
 from legalize.graph.decline import Decline
-from legalize.graph.emitter import Emitter
+from legalize.graph.emitter import Emitter, is_large
 from legalize.graph.ir import Model, Node, Value
 from legalize.graph.sizes import Atom, Dim, Size, is_static, of_atom, static
 
@@ -153,6 +153,13 @@ class Builder(Emitter):
                     seen.add(ancestor)
                     queue.append(ancestor)
                     yield ancestor
+
+    def _stays_unfolded(self, node: Node) -> bool:
+        """Restating an op must not store a second copy of a weight that others read, as in a tied embedding."""
+        old = self._node
+        is_restated = old is not None and old.op == node.op and old.version != node.version
+        shared = (is_large(value) and set(value.users) - {old, node} for value in node.inputs)
+        return (is_restated and any(shared)) or super()._stays_unfolded(node)
 
     def _materialize(self, literal: Any, dtype: DType | None) -> Value:
         if isinstance(literal, Size):

@@ -123,6 +123,10 @@ class Emitter:
         infer_node(self.nodes[-1])
         return result
 
+    def _stays_unfolded(self, node: Node) -> bool:
+        """Whether folding would store a large tensor that was left to be computed just before."""
+        return any(is_large(value) and value.producer in self.nodes for value in node.inputs)
+
     def _materialize(self, literal: Any, dtype: DType | None) -> Value:
         return self.constant(literal, dtype)
 
@@ -146,7 +150,7 @@ class Emitter:
                 value.declared = original.declared if domain else None
         self.nodes.append(node)
         infer_node(node)
-        if not folds_cheaply(node):
+        if not folds_cheaply(node) or self._stays_unfolded(node):
             return outputs
         self.nodes.pop().discard()
         for value in outputs:
@@ -163,3 +167,7 @@ def folds_cheaply(node: Node) -> bool:
         written += value.weight.nbytes if value.weight else 0
     read = sum(value.weight.nbytes for value in node.inputs if value.weight)
     return node.op == "Constant" or written <= max(read * (4 if node.op == "Cast" else 1), SMALL_BYTES // 4)
+
+
+def is_large(value: Value) -> bool:
+    return value.weight is not None and value.weight.nbytes > SMALL_BYTES

@@ -120,3 +120,8 @@ def test_rotary_embedding(target, shape, attributes, half):
             => (float[{shape}] y) {{ y = RotaryEmbedding<{attributes}>(x, w_cos, w_sin, positions) }}"""
     assert_executes(text, opset=23)
     assert_legalizes(text, target, opset=23, rule="rotate-pairs")
+
+
+def test_causal_mask_is_computed_not_stored():
+    text = "g (float[1,1,128,2] q) => (float[1,1,128,2] y) { y = Attention<is_causal = 1>(q, q, q) }"
+    assert assert_legalizes(text, "caffe2", opset=23).model.ByteSize() < 128 * 128

@@ -110,3 +110,11 @@ def test_grouped_matmul(target):
         y = GroupedMatMul<transB = 1>(x, w, groups, w_c)
     }"""
     assert_legalizes_newest(text, target, "gather-group-products")
+
+
+@pytest.mark.parametrize("target", ["caffe2", "opset@9"])
+def test_tied_embedding_is_stored_once(target):
+    text = """g (int64[2,7] ids, float[200,64] w) => (float[2,7,200] y) {
+        rows = Gather(w, ids) columns = Transpose(w) y = MatMul(rows, columns)
+    }"""
+    assert stored_values(assert_legalizes(text, target, opset=13).model) < 2 * 200 * 64
