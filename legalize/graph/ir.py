@@ -209,12 +209,17 @@ class Node(gs.Node):  # type: ignore[misc]
 
     def input(self, key: int | str) -> Value | None:
         """An input by position or schema name. None if it is omitted or this version lacks it."""
-        position = key if isinstance(key, int) else self.signature.positions.get(key, len(self.inputs))
+        schema = signature(self.op, self.version, self.domain)
+        named = schema.positions if schema else {}
+        position = key if isinstance(key, int) else named.get(key, len(self.inputs))
         return self.inputs[position] if position < len(self.inputs) and self.inputs[position].name else None
 
     def attr(self, name: str, default: Any = None) -> Any:
         """The attribute as written, else this version's default, else `default`."""
-        return self.attrs[name] if name in self.attrs else self.signature.defaults.get(name, default)
+        if name in self.attrs:
+            return self.attrs[name]
+        schema = signature(self.op, self.version, self.domain)
+        return schema.defaults.get(name, default) if schema else default
 
     def arg(self, name: str, default: Any = None) -> Any:
         """An input's Value, or else as `attr`. Either kind can be passed on to the builder."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def find_target(name: TargetName) -> Target:
     if not isinstance(name, str | os.PathLike):
         raise LegalizeError(f"a target is a name or the path of a .toml file, not {name!r}")
     if _is_file(name):
-        return files.build(_user_table(Path(name), ()), Path(name).stem)
+        return replace(files.build(_user_table(Path(name), ()), Path(name).stem), path=Path(name))
     try:
         return _built_in(canonical_name(str(name)))
     except LegalizeError as error:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from legalize._errors import LegalizeError
 from legalize._schemas import signature
 from legalize.graph.decline import Decline
 from legalize.graph.ir import Model, Node
@@ -94,6 +95,13 @@ def node_faults(node: Node, target: Target) -> list[Fault]:
                 faults.append(Fault(limit.name, limit.reason, node))
         except Decline as doubt:
             faults.append(Fault(limit.name, f"{limit.reason}, and {doubt.reason}", node, doubt.sizes))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            if target.path is None:
+                raise
+            advice = "List it under the ops that it is for"
+            raise LegalizeError(
+                f"{target.path}: the limit {limit.name} does not fit {node.op}. {advice}"
+            ) from error
     return faults
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from pathlib import Path
 from typing import TypeVar
 
 from legalize._schemas import DType
@@ -61,6 +62,8 @@ class Target:
     """The environments in which a result can be confirmed."""
     versions: Sequence[Target] = field(default=(), repr=False)
     """For a bare name, the targets that it combines."""
+    path: Path | None = field(default=None, compare=False)
+    """The user's file that it was read from."""
 
     def support(self, op: str) -> OpSupport | None:
         return self.ops.get(op, _UNRESTRICTED if self.other_ops and op not in self.excluded_ops else None)

@@ -11,12 +11,14 @@ import numpy as np
 
 from legalize import _ceilings
 from legalize.executor.interpreter import NotRunnableError
+from legalize.executor.mapped import mapping_of
 from legalize.graph.inference import never_breaks
 from legalize.graph.ir import Value
 from legalize.graph.programs import FrozenNode
 from legalize.verification.samples import Recipe, size_in
 
 _RECURRENCES = ("RNN", "GRU", "LSTM")
+_VIEWS = ("Identity", "Transpose")
 _WORTH_COUNTING_BYTES = 2**23
 """Only after a result of this size are the live ones added up."""
 
@@ -36,7 +38,7 @@ class Allowance:
     @contextmanager
     def admitted(self, node: FrozenNode, read: Callable[[Value], Any]) -> Iterator[None]:
         """Refuse what can be foreseen, before any memory or time is spent on it."""
-        for value in node.outputs:
+        for value in node.outputs if node.op not in _VIEWS else ():
             if value is not None and value.known_shape and value.known_dtype is not None:
                 count = math.prod(
                     dim if isinstance(dim, int) else size_in(dim, self._recipe) for dim in value.known_shape
@@ -85,7 +87,7 @@ def _length(array: Any, axis: int) -> int:
 
 
 def _bytes(arrays: Iterable[Any]) -> int:
-    return sum(each.nbytes for each in arrays if isinstance(each, np.ndarray))
+    return sum(each.nbytes for each in arrays if isinstance(each, np.ndarray) and mapping_of(each) is None)
 
 
 def _subject(node: FrozenNode) -> str:

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from legalize.executor import mapped
 from legalize.executor.kernels._precision import like, widened
 from legalize.executor.registry import Array, kernel
 
@@ -16,9 +17,9 @@ def matmul(a: Array, b: Array) -> Array:
 
 
 def _product(a: Array, b: Array) -> Array:
-    if a.ndim > 2 and b.ndim == 2:  # one BLAS call in place of one per batch entry
+    if a.ndim >= 2 and b.ndim == 2:  # one BLAS call in place of one per batch entry
         rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
-        return np.asarray(np.matmul(rows, b)).reshape(*a.shape[:-1], b.shape[1])
+        return mapped.product(rows, b).reshape(*a.shape[:-1], b.shape[1])
     return np.asarray(np.matmul(a, b))
 
 
