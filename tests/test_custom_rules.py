@@ -72,7 +72,8 @@ def test_a_broken_rule_is_named(body):
 def test_an_op_of_another_domain_is_replaced_and_said_to_be_unchecked():
     @legalize.rule("acme::Both")
     def both(b, node):
-        return b.Mul(node.inputs[0], node.attr("scale")), b.Relu(node.inputs[0])
+        (x,) = node.inputs
+        return b.Mul(x, node.number("scale")), b.Relu(b.Add(x, node.attr("shift", 0)))
 
     model = as_model(CUSTOM)
     assert all(each.fixable for each in legalize.check(model, "caffe2", extra_rules=[both]))

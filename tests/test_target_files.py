@@ -137,3 +137,9 @@ def test_a_file_with_another_suffix_is_explained(target_file):
 
 def test_a_file_in_a_legacy_encoding_is_explained(target_file):
     assert_bad_input(run("targets", target_file('description = "é"', encoding="cp1252")), "is not UTF-8")
+
+
+def test_a_limit_in_the_wrong_place_is_the_files_mistake(target_file):
+    path = target_file('extends = "opset@11"\nlimits = ["prelu-slope-shape"]')
+    with pytest.raises(legalize.LegalizeError, match="prelu-slope-shape does not fit LeakyRelu"):
+        legalize.check(as_model(LEAKY), path)
