@@ -8,6 +8,7 @@ from legalize.graph.builder import Builder
 from legalize.graph.decline import Decline
 from legalize.graph.ir import Value
 from legalize.graph.sizes import Shape, padded, product
+from legalize.passes._indices import require_room
 
 _MOST_JOINED = 8
 
@@ -27,6 +28,7 @@ def _repeated(b: Builder, x: Value, axis: int, count: int) -> Value:
     if count <= _MOST_JOINED:
         return b.concat([x] * count, axis)
     if axis == x.rank - 1 and x.shape[axis] == 1:  # joining would copy one element at a time
+        require_room(count, "a row of ones")
         return b.MatMul(x, np.ones((1, count), x.dtype))
     whole, rest = divmod(count, _MOST_JOINED)
     return b.concat([_repeated(b, x, axis, whole)] * _MOST_JOINED + [x] * rest, axis)

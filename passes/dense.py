@@ -10,6 +10,7 @@ from legalize.graph.ir import Node, Value
 from legalize.graph.shape_rules import reduced_axes
 from legalize.graph.sizes import broadcast_shapes, is_static, product
 from legalize.passes._copies import as_computed, stretched
+from legalize.passes._indices import require_room
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("dense", "Write matrix products as dense layers, and reductions as pooling")
@@ -90,6 +91,7 @@ def reduce_by_pooling(b: Builder, node: Node) -> Value:
     if x.is_static:
         pooled = b.multi(node.op, image, axes=[2], keepdims=1, outputs=1)[0]
     elif node.op == "ReduceSum":
+        require_room(int(count), "a kernel of ones")
         pooled = b.Conv(image, np.ones((1, 1, count, 1), np.float32), kernel_shape=[count, 1])
     else:
         pooled = (b.MaxPool if node.op == "ReduceMax" else b.AveragePool)(image, kernel_shape=[count, 1])

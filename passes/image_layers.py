@@ -15,6 +15,7 @@ from legalize.graph.sizes import product, static
 from legalize.graph.slices import cuts, margins
 from legalize.graph.windows import is_dilated, windows
 from legalize.passes._images import FINITE, floor_pads, pad_for
+from legalize.passes._indices import require_room
 from legalize.passes.convolution import convolve_by_matmul
 from legalize.passes.dtypes import EXACT_IN_FLOAT32
 from legalize.passes.prelu import prelu_by_parts
@@ -33,6 +34,7 @@ def average_after_padding(b: Builder, node: Node) -> Value:
     means = b.like(node, pad_for(b, x, axes), pads=None, count_include_pad=None)[0]
     if node.attr("count_include_pad", 0):
         return means
+    require_room(int(product(x.shape[2:])), "a plane of ones")
     ones = b.constant(np.ones([1, 1, *map(int, x.shape[2:])], x.dtype))
     require(node.version >= 7)
     return b.Div(means, b.like(node, ones, count_include_pad=1)[0])
@@ -121,6 +123,7 @@ def slice_plainly(b: Builder, node: Node) -> Value:
     x = node.inputs[0]
     for cut in cuts(node):
         if cut.step < 0:
+            require_room(int(cut.length), "a list of indices")
             x = b.Gather(x, np.arange(int(cut.start), int(cut.end), cut.step), axis=cut.axis)
         elif cut.length != cut.size:
             steps = None if cut.step == 1 else [cut.step]
@@ -166,6 +169,7 @@ def gather_by_matmul(b: Builder, node: Node) -> Value:
         b.assume(EXACT_IN_FLOAT32)
         return b.cast(b.like(node, b.cast(x, np.float32))[0], x.dtype)
     size, count = int(x.shape[axis]), product(indices.shape)
+    require_room(size, "a list of positions")
     require(not indices.is_constant or 4 * size * count <= _ceilings.FOLDED_BYTES // 64)
     choices = _one_hot(
         b, b.reshape(b.cast(indices, np.float32), [count, 1]), size, value_range(indices)[0] >= 0

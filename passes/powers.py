@@ -26,6 +26,11 @@ def _float32_input(node: Node) -> Value:
     return node.inputs[0]
 
 
+def rough_sign(b: Builder, x: Value) -> Value:
+    """A number of [-1, 1] with the sign of x. It is scaled first, since a vectorized Tanh may round tiny ones to 0."""
+    return b.Tanh(b.Mul(x, 2.0**127))
+
+
 @PASS.rule("Sqrt", fixes="operator")
 def root_as_power(b: Builder, node: Node) -> Value:
     """`Pow(x, 1/2)`."""
@@ -48,7 +53,7 @@ def log_from_powers(b: Builder, node: Node) -> Value:
     root = b.Exp(b.Mul(estimate, -0.5))
     rest = b.Mul(b.Mul(finite, root), root)
     refined = b.Add(estimate, b.Div(b.Mul(b.Sub(rest, 1), 2), b.Add(rest, 1)))
-    sign = b.Pow(b.Tanh(x), STEP_EXPONENT)  # NaN below 0
+    sign = b.Pow(rough_sign(b, x), STEP_EXPONENT)  # NaN below 0
     return b.Add(b.Mul(refined, sign), _spread(b, x, STEP_EXPONENT))  # which is 0, except at 0 and infinity
 
 

@@ -12,6 +12,8 @@ from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.passes._copies import as_computed
 from legalize.passes._elementwise import number_beside
+from legalize.passes._indices import require_room
+from legalize.passes.powers import rough_sign
 from legalize.rewrite.rules import Pass
 from legalize.targets.limits.float_storage import ROUNDING_OFFSET, STEP_EXPONENT, is_whole
 
@@ -23,7 +25,7 @@ _ORDERED = "what is compared holds no NaN, and no infinity on both sides"
 
 def _is_positive(b: Builder, x: Value) -> Value:
     """1 above 0, and otherwise 0: a tiny power lifts every number of (0, 1] to 1."""
-    return b.Pow(b.Relu(b.Tanh(x)), STEP_EXPONENT)
+    return b.Pow(b.Relu(rough_sign(b, x)), STEP_EXPONENT)
 
 
 def _as_float32(b: Builder, x: Value) -> Value:
@@ -129,6 +131,7 @@ def search_by_comparison(b: Builder, node: Node) -> Value:
     """Rank the positions, and take the highest rank among those that hold the extreme."""
     x, axis = _as_float32(b, node.inputs[0]), node.axis()
     x, last = x if node.op == "ArgMax" else b.Neg(x), int(x.shape[axis]) - 1
+    require_room(last, "a list of positions")
     ranks = np.arange(last + 1, dtype=np.float32).reshape(-1, *[1] * (x.rank - 1 - axis))
     from_the_end = node.attr("select_last_index", 0)
     falls_short = _is_positive(b, b.Neg(b.Sub(x, b.ReduceMax(x, axes=[axis], keepdims=1))))

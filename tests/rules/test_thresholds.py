@@ -83,3 +83,14 @@ def test_cast_to_bytes():
 def test_bytes_that_may_wrap_around_are_refused():
     text = "g (uint8[2,3,2] x, uint8[3,1] z) => (uint8[2,3,2] y) { y = Add(x, z) }"
     assert_refused(text, "opencv", "uint8", opset=14)
+
+
+def test_search_of_a_vast_axis_is_refused():
+    text = "g (float[1,1000000000000] x) => (int64[1,1] y) { y = ArgMax<axis = 1>(x) }"
+    assert_refused(text, "opencv@4.5", "list of positions")
+
+
+def test_tiny_and_huge_differences_in_a_tensor_long_enough_to_vectorize():
+    text = "g (float[1,64] x, float[1,64] z) => (bool[1,64] y) { y = Greater(x, z) }"
+    x = np.tile(row(1e-8, -1e-8, 1e-35, 0, np.inf, -np.inf, 3e38, -2), 8)
+    assert_legalizes(text, "opencv", samples=[{"x": x, "z": np.zeros_like(x)}])
