@@ -8,7 +8,7 @@ WITHOUT_BROADCAST = ["mxnet@1.3", "caffe2"]
 
 @pytest.mark.parametrize("target", WITHOUT_BROADCAST)
 @pytest.mark.parametrize(
-    ("exponent", "nodes"), [(1, 1), (2, 1), (3, 2), (0.5, 1), (-0.5, 2), (-2, 2), (1.5, 2)]
+    ("exponent", "nodes"), [(1, 1), (2, 1), (3, 2), (0.5, 1), (-0.5, 3), (-2, 2), (1.5, 2)]
 )
 def test_small_exponents(exponent, nodes, target):
     x = "x" if exponent % 1 == 0 else "posx"
