@@ -80,3 +80,8 @@ def test_large_integers_are_built_from_exact_pieces():
 def test_large_doubles_are_refused():
     text = "g (double[2] x) => (double[2] y) <double[2] c = {1e60, 1}> { y = Mul(x, c) }"
     assert_refused(text, "mxnet@1.9", "cannot hold these doubles")
+
+
+def test_shape_of_a_constant_as_an_output():
+    text = "g (float[2] x, float[2,3] w) => (float[2] y, int64[2] s) { y = Relu(x) s = Shape(w) }"
+    assert_legalizes(text, "mxnet", rule="fold-constant")

@@ -113,7 +113,7 @@ def repeated_output(model: Model) -> Iterator[str]:
 @limit("g (float[2,3] x, float[3] w) => (float[2,3] y, float[3] z) { y = Relu(x) z = Neg(w) }")
 def constant_result(node: Node) -> bool:
     """the target cannot tell the dtype of a result that depends only on constants."""
-    if is_random(node) or (node.op == "Shape" and not node.output.users):
+    if is_random(node) or (node.op == "Shape" and not node.output.users and not node.inputs[0].is_constant):
         return False
     return node.output.is_constant or all(value.is_constant or value.absent for value in node.inputs)
 
