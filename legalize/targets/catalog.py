@@ -91,14 +91,7 @@ def _built_in_table(name: str) -> Table:
     if _versions(name):
         return files.as_table(_built_in(name))
     table = files.parse((_DATA / f"{name}.toml").read_bytes(), name)
-    merged = files.extend(_built_in_table(table["extends"]) if "extends" in table else {}, table)
-    for fragment in sorted((_DATA / name).glob("*.toml")):  # FRAGMENTS
-        kept = {key: merged[key] for key in ("description", "backends") if key in merged}  # FRAGMENTS
-        merged = (
-            files.extend(merged, files.parse(b'extends = "x"\n' + fragment.read_bytes(), str(fragment)))
-            | kept
-        )  # FRAGMENTS
-    return merged
+    return files.extend(_built_in_table(table["extends"]) if "extends" in table else {}, table)
 
 
 def _user_table(path: Path, extended_by: tuple[Path, ...]) -> Table:
