@@ -60,7 +60,12 @@ def spell_out_shape(b: Builder, node: Node) -> Value:
 def broadcast_as_rows(b: Builder, node: Node) -> list[Value]:
     """Give computed vectors and scalars the leading axes of size 1 that broadcasting implies."""
     require(node.version >= 7)
-    return _with_own_ranks(b, node, b.like(node, *(x if x.is_constant else _row(b, x) for x in node.inputs)))
+    rows = []
+    for x in node.inputs:
+        row = x if x.is_constant else _row(b, x)
+        # Where the row is another operand, the two stay apart, as they are in the node.
+        rows.append(b.Reshape(x, shape=[1, -1]) if row is not x and row in node.inputs else row)
+    return _with_own_ranks(b, node, b.like(node, *rows))
 
 
 @PASS.rule(*ACTIVATIONS, fixes=_VECTOR)

@@ -55,3 +55,8 @@ def test_what_no_rewrite_mends_is_said(target, reads_pictures):
     caveats = " ".join(legalize.legalize(as_model(text), target).report.caveats)
     assert "returns a vector with the shape [n,1]" in caveats
     assert ("wrap_channels=False" in caveats) == reads_pictures
+
+
+def test_vector_beside_the_row_that_it_came_from():
+    text = "g (float[1,4] x) => (float[1,4] y) { vector = Squeeze<axes = [0]>(x) y = Sub(vector, x) }"
+    assert_legalizes(text, "opencv", rule="broadcast-as-rows")
