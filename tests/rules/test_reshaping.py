@@ -114,3 +114,18 @@ def test_joining_seven_axes():
 @pytest.mark.parametrize("target", ["mxnet", "caffe2", "opset@9"])
 def test_squeezed_axes_in_any_order(target):
     assert_legalizes("g (float[1,2,1] x) => (float[2] y) { y = Squeeze<axes=[2,0]>(x) }", target, opset=11)
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        "y = Transpose<perm=[0,1,2,3]>(wide)",
+        "t = Transpose<perm=[0,1,3,2]>(wide) y = Transpose<perm=[0,1,3,2]>(t)",
+        "y = Pad<pads=[0,0,0,0,0,0,0,0]>(wide)",
+    ],
+)
+def test_output_of_a_node_that_does_nothing(last):
+    text = f"""g (float[1,1,1,2] x) => (float[1,1,3,2] y) <int64[4] shape = {{1, 1, 3, 2}}> {{
+        wide = Expand(x, shape) {last}
+    }}"""
+    assert_legalizes(text, "caffe2")

@@ -105,6 +105,24 @@ def transpose_pair(node: Node) -> bool:
     return [first[axis] for axis in second] != [second[axis] for axis in first]
 
 
+@limit("""
+    g (float[1,1,1,2] x) => (float[1,1,3,2] y) <int64[4] shape = {1, 1, 3, 2}> {
+        wide = Expand(x, shape)
+        y = Transpose<perm=[0,1,2,3]>(wide)
+    }
+""")
+def idle_output(node: Node) -> bool:
+    """the target drops a Pad or Transpose that does nothing, and with it the name and shape of the output."""
+    if node.output.output_of is None:
+        return False
+    if node.op == "Pad":
+        return not margins(node)
+    order, earlier = node.attr("perm"), node.inputs[0].producer
+    if order is not None and earlier is not None and earlier.op == "Transpose" and earlier.attr("perm"):
+        order = [earlier.attr("perm")[axis] for axis in order]
+    return order is not None and order == sorted(order)
+
+
 @limit("g (float[1,3] x) => (float[0,3] y) <int64[2] shape = {0, 3}> { y = Expand(x, shape) }")
 def expand_to_nothing(node: Node) -> bool:
     """the target does not expand a size of 1 to a size of 0."""
