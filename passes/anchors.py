@@ -92,7 +92,7 @@ def compare_as_floats(b: Builder, node: Node) -> list[Value]:
     )
 
 
-@PASS.rule("Div", fixes="integer-division")
+@PASS.rule("Div", fixes="integer-division", condition=EXACT_IN_FLOAT32)
 def divide_as_floats(b: Builder, node: Node) -> list[Value]:
     """Divide as floats, which the operands are held as anyway, and truncate by a Cast."""
     require("large-integer-constant" not in b.faults)

@@ -17,7 +17,7 @@ def _order(node: Node) -> list[int]:
     return list(node.attr("perm") or range(node.inputs[0].rank)[::-1])
 
 
-@PASS.rule("Transpose", fixes=("transpose-pair", "idle-output"))
+@PASS.rule("Transpose", fixes=("transpose-pair", "reversal-pair", "idle-output"))
 def merge_transposes(b: Builder, node: Node) -> Value:
     """Do the work of consecutive transposes in one."""
     x, order = node.inputs[0], _order(node)

@@ -64,6 +64,7 @@ def value_range(value: Value) -> Range:
             with suppress(Decline):
                 if len(seen) <= _VALUES_VISITED or value.is_constant:
                     seen[value] = _within_dtype(value, _range_of(value, visit))
+                    value.narrow(*seen[value])
         return seen[value]
 
     return visit(value)

@@ -36,11 +36,14 @@ def hard_samples(
     data = [value for value in dict.fromkeys(inputs) if value is not None and _is_free(value, real)]
     if not data or step.before.op == "Range" or not all(map(_is_self_contained, step.walk())):
         return
-    yield {**real, **{value: _filled(real[value], _AWKWARD, random) for value in data}}
+    # A cast of rounded numbers may count on their being whole.
+    is_rounded = step.before.op == "Cast" and (np.floor(real[data[0]]) == real[data[0]]).all()
+    awkward = np.trunc(_AWKWARD) if is_rounded else _AWKWARD
+    yield {**real, **{value: _filled(value, real[value], awkward, random) for value in data}}
     if step.before.op in _SELECTING and not step.is_conditional:
         masks = np.append(_AWKWARD[::3], [np.finfo(np.float32).min] * 4)
         masked = [value for value in data if real[value].dtype == np.float32]
-        yield {**real, **{value: _filled(real[value], masks, random) for value in masked}}
+        yield {**real, **{value: _filled(value, real[value], masks, random) for value in masked}}
 
 
 def _is_free(value: Value, real: Mapping[Value, Any]) -> bool:
@@ -64,6 +67,8 @@ def _is_self_contained(step: Step) -> bool:
     )
 
 
-def _filled(like: Array, choices: Array, random: np.random.Generator) -> Array:
-    pattern = random.choice(choices, min(like.size, _PATTERN_LENGTH)).astype(like.dtype)
-    return np.resize(pattern, like.shape)
+def _filled(value: Value, like: Array, choices: Array, random: np.random.Generator) -> Array:
+    pattern = random.choice(choices, min(like.size, _PATTERN_LENGTH))
+    if (low_and_high := value.proven_range) != Value.proven_range:
+        pattern = pattern.astype(np.float64).clip(*low_and_high)
+    return np.resize(pattern.astype(like.dtype), like.shape)

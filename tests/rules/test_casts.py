@@ -169,3 +169,9 @@ def test_unsigned_integers_through_int64(tmp_path):
 def test_integers_that_old_runtimes_have_no_kernel_for(dtype, call, target):
     text = f"g ({dtype}[N,3] x) => ({dtype}[?,3] y) <{dtype} k = {{2}}> {{ y = {call} }}"
     assert_legalizes(text, target, opset=17)
+
+
+@pytest.mark.parametrize("producer", ["Hardmax", "Floor", "Ceil", "Sign"])
+def test_cast_that_relies_on_how_its_input_was_made(producer):
+    text = f"g (float[4,3] x) => (int64[4,3] y) {{ whole = {producer}(x) y = Cast<to = 7>(whole) }}"
+    assert_legalizes(text, "mxnet@1.3", opset=17)

@@ -129,3 +129,10 @@ def test_output_of_a_node_that_does_nothing(last):
         wide = Expand(x, shape) {last}
     }}"""
     assert_legalizes(text, "caffe2")
+
+
+def test_two_reversals_of_one_input_among_several():
+    text = """g (float[2,3] x, float[2,3] other) => (float[2,3] y, float[2,3] z) {
+        t = Transpose(x) y = Transpose(t) z = Relu(other)
+    }"""
+    assert_legalizes(text, "caffe2", rule="merge-transposes")

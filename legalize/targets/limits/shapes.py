@@ -106,6 +106,19 @@ def transpose_pair(node: Node) -> bool:
 
 
 @limit("""
+    g (float[2,3] x, float[2,3] other) => (float[2,3] y) {
+        t = Transpose(x)
+        back = Transpose(t)
+        y = Add(back, other)
+    }
+""")
+def reversal_pair(node: Node) -> bool:
+    """the target fails to merge two Transposes that both leave out `perm`."""
+    earlier = node.inputs[0].producer
+    return earlier is not None and earlier.op == "Transpose" and "perm" not in node.attrs | earlier.attrs
+
+
+@limit("""
     g (float[1,1,1,2] x) => (float[1,1,3,2] y) <int64[4] shape = {1, 1, 3, 2}> {
         wide = Expand(x, shape)
         y = Transpose<perm=[0,1,2,3]>(wide)
