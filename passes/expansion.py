@@ -35,6 +35,16 @@ def skip_idle_expand(b: Builder, node: Node) -> Value:
     return b.reshape(x, shape) if x.is_static else b.unsqueeze(x, range(len(shape) - x.rank))
 
 
+@PASS.rule("Expand", fixes="expand-to-columns")
+def expand_without_last_axis(b: Builder, node: Node) -> Value:
+    """Leave out a last axis of size 1, and put it back afterwards."""
+    x, shape = node.inputs[0], node.output.shape
+    require(len(shape) > 2)
+    return b.reshape(
+        b.Expand(b.reshape(x, padded(x.shape, len(shape))[:-1]), shape=b.sizes(shape[:-1])), shape
+    )
+
+
 @PASS.rule("Expand", fixes=("expand-to-nothing", "dtype"))
 def expand_by_tile(b: Builder, node: Node) -> Value:
     """Repeat the axes of size 1."""

@@ -62,7 +62,8 @@ def broadcast_as_rows(b: Builder, node: Node) -> list[Value]:
     require(node.version >= 7)
     rows = []
     for x in node.inputs:
-        row = x if x.is_constant else _row(b, x)
+        # PRelu's slope must not outrank its data, even where that is a constant.
+        row = x if x.is_constant and not (node.op == "PRelu" and x is node.inputs[0]) else _row(b, x)
         # Where the row is another operand, the two stay apart, as they are in the node.
         rows.append(b.Reshape(x, shape=[1, -1]) if row is not x and row in node.inputs else row)
     return _with_own_ranks(b, node, b.like(node, *rows))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from legalize.graph.builder import Builder, reshape_pattern
+from legalize.graph.constants import is_random
 from legalize.graph.decline import require
 from legalize.graph.ir import Node, Value
 from legalize.graph.sizes import Dim, Shape, Size, is_static, may_vanish, product
@@ -160,3 +161,12 @@ def concat_merged_axes(b: Builder, node: Node) -> Value:
     outer, inner = product(shape[:axis]), product(shape[axis + 1 :])
     parts = [b.reshape(part, (outer, part.shape[axis], inner)) for part in node.inputs]
     return b.reshape(b.concat(parts, 1), shape)
+
+
+@PASS.rule("Identity", "Dropout", fixes="copied-copy")
+def copy_from_source(b: Builder, node: Node) -> list[Value]:
+    """Read what the copy before it reads."""
+    earlier = node.inputs[0].producer
+    assert earlier is not None
+    require(earlier.op == "Identity" or not is_random(earlier))
+    return b.like(node, earlier.inputs[0])

@@ -119,3 +119,21 @@ def test_layer_norm_of_values_that_lie_close_together():
 def test_a_gate_may_come_first():
     text = "g (float[1,3,2,2] x) => (float[1,3,2,2] y) { gate = GlobalAveragePool(x) y = Mul(gate, x) }"
     assert not assert_legalizes(text, "opencv").report.changed
+
+
+@pytest.mark.parametrize("shape", ["1,3,5", "N,3,5"])
+def test_product_whose_first_factor_lacks_only_the_batch(shape):
+    text = f"g (float[3,5] x, float[{shape}] z) => (float[{shape}] y) {{ y = Mul(x, z) }}"
+    assert_legalizes(text, "opencv@4.6")
+
+
+def test_reduction_beside_a_symbolic_batch():
+    text = """g (float[N,4,3,6] x, float[2,3,4] z) => (float[N,4,3,6] r, float[2,3] y) {
+        r = Relu(x) y = ReduceSum<axes = [2], keepdims = 0>(z)
+    }"""
+    assert_legalizes(text, "opencv@4.6")
+    assert_refused(text, "opencv@4.5", "--input-shape x:")
+
+
+def test_constant_vector_under_computed_slopes():
+    assert_legalizes("g (float[1] s, float[7] w) => (float[7] y) { y = PRelu(w, s) }", "opencv")

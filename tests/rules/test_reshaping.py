@@ -136,3 +136,9 @@ def test_two_reversals_of_one_input_among_several():
         t = Transpose(x) y = Transpose(t) z = Relu(other)
     }"""
     assert_legalizes(text, "caffe2", rule="merge-transposes")
+
+
+@pytest.mark.parametrize("rest", ["y = Dropout(a)", "b = Identity(a) c = Identity(b) y = Add(a, c)"])
+def test_copies_of_a_copied_input(rest):
+    text = f"g (float[2,3] x) => (float[2,3] y) {{ a = Identity(x) {rest} }}"
+    assert_legalizes(text, "mxnet", opset=13, rule="copy-from-source")

@@ -62,6 +62,18 @@ def several_symbolic_inputs(node: Node) -> bool:
 
 
 @limit("""
+    g (float[N,4,3,6] x, float[2,3,4] z) => (float[N,4,3,6] r, float[2,3,1] y) {
+        r = Relu(x)
+        y = ReduceSum<axes = [2], keepdims = 1>(z)
+    }
+""")
+def reduction_beside_batch(node: Node) -> bool:
+    """the target loses the sizes of a reduction once any input has a symbolic batch."""
+    static([dim for value in fed(node.model) for dim in value.shape])
+    return False
+
+
+@limit("""
     g (float[N,2,3] x) => (float[N,2,3] y) {
         shape = Shape(x)
         turned = Transpose<perm = [0, 2, 1]>(x)

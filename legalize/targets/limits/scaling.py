@@ -23,7 +23,8 @@ HIGHEST_RANK = 5
 def partial_broadcast(node: Node) -> bool:
     """the target only broadcasts the second operand, and only along certain axes."""
     x, other = node.inputs
-    if x.is_constant or (node.op == "Mul" and not other.is_constant and x.shape != node.output.shape):
+    is_smaller = math.prod(shape_at_load(x.shape)) < math.prod(shape_at_load(other.shape))
+    if x.is_constant or (node.op == "Mul" and not other.is_constant and is_smaller):
         x, other = other, x  # as the target does
     if x.shape != node.output.shape:
         return True

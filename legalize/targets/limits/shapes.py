@@ -136,6 +136,21 @@ def idle_output(node: Node) -> bool:
     return order is not None and order == sorted(order)
 
 
+@limit("g (float[1,4,1] x) => (float[3,4,1] y) <int64[3] shape = {3, 4, 1}> { y = Expand(x, shape) }")
+def expand_to_columns(node: Node) -> bool:
+    """the target cannot expand to a shape that ends in 1."""
+    return node.output.shape[-1:] == (1,)
+
+
+@limit("g (float[2,3] x) => (float[2,3] y) { copy = Identity(x) y = Identity(copy) }")
+def copied_copy(node: Node) -> bool:
+    """the target loses track of an input that two Identity or Dropout nodes in a row pass on."""
+    earlier = node.inputs[0].producer
+    return (
+        earlier is not None and earlier.op in ("Identity", "Dropout") and earlier.inputs[0].producer is None
+    )
+
+
 @limit("g (float[1,3] x) => (float[0,3] y) <int64[2] shape = {0, 3}> { y = Expand(x, shape) }")
 def expand_to_nothing(node: Node) -> bool:
     """the target does not expand a size of 1 to a size of 0."""
