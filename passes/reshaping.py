@@ -165,8 +165,9 @@ def concat_merged_axes(b: Builder, node: Node) -> Value:
 
 @PASS.rule("Identity", "Dropout", fixes="copied-copy")
 def copy_from_source(b: Builder, node: Node) -> list[Value]:
-    """Read what the copy before it reads."""
-    earlier = node.inputs[0].producer
-    assert earlier is not None
-    require(earlier.op == "Identity" or not is_random(earlier))
-    return b.like(node, earlier.inputs[0])
+    """Read what the copies before it read."""
+    x = node.inputs[0]
+    while (earlier := x.producer) is not None and earlier.op in ("Identity", "Dropout"):
+        require(x is earlier.output and not is_random(earlier))
+        x = earlier.inputs[0]
+    return b.like(node, x)

@@ -138,7 +138,13 @@ def test_two_reversals_of_one_input_among_several():
     assert_legalizes(text, "caffe2", rule="merge-transposes")
 
 
-@pytest.mark.parametrize("rest", ["y = Dropout(a)", "b = Identity(a) c = Identity(b) y = Add(a, c)"])
-def test_copies_of_a_copied_input(rest):
-    text = f"g (float[2,3] x) => (float[2,3] y) {{ a = Identity(x) {rest} }}"
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = Identity(x) y = Dropout(a)",
+        "a = Relu(x) b = Identity(a) c = Dropout(b) d = Identity(c) e = Identity(d) y = Add(e, b)",
+    ],
+)
+def test_copies_of_copies(body):
+    text = f"g (float[2,3] x) => (float[2,3] y) {{ {body} }}"
     assert_legalizes(text, "mxnet", opset=13, rule="copy-from-source")

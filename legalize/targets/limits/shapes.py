@@ -144,10 +144,10 @@ def expand_to_columns(node: Node) -> bool:
 
 @limit("g (float[2,3] x) => (float[2,3] y) { copy = Identity(x) y = Identity(copy) }")
 def copied_copy(node: Node) -> bool:
-    """the target loses track of an input that two Identity or Dropout nodes in a row pass on."""
+    """the target loses track of a tensor that two Identity or Dropout nodes in a row pass on."""
     earlier = node.inputs[0].producer
     return (
-        earlier is not None and earlier.op in ("Identity", "Dropout") and earlier.inputs[0].producer is None
+        earlier is not None and earlier.op in ("Identity", "Dropout")
     )
 
 
