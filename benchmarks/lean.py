@@ -59,7 +59,7 @@ def row(case, target, result, feeds):
         case.name,
         " → ".join(str(len(each.graph.node)) for each in models),
         " → ".join(f"{each / 1024:.0f}" for each in sizes) + " **over**" * is_large,
-        " → ".join(f"{each * 1000:.1f}" for each in latencies),
+        " → ".join(f"{each * 1000:.2f}" for each in latencies),
         f"{f'{before[1] * 1000:.1f}' if before else 'fails'} → {after[1] * 1000:.1f}",
         f"{after[0]:.2f}",
     )
@@ -69,7 +69,7 @@ def heaviest_rules(result, count=4):
     added = Counter()
     for step in result.report._steps:
         added[step.rule.name] += len(step.after.nodes) - 1
-    return ", ".join(f"{name} +{nodes}" for name, nodes in added.most_common(count))
+    return ", ".join(f"{name} {nodes:+}" for name, nodes in added.most_common(count))
 
 
 def main():

@@ -50,6 +50,7 @@ def commands(path, output, shapes):
         "onnxslim, no check": ("-m", "onnxslim", path, output),
         "onnxsim, one check": ("-m", "onnxsim", path, output, 1, *test_shapes),
         "legalize, verified": ("-m", "legalize", path, "-o", output, "--target", "caffe2@1.10"),
+        "legalize for `mxnet@1.9`": ("-m", "legalize", path, "-o", output, "--target", "mxnet@1.9"),
     }
 
 

@@ -49,3 +49,10 @@ def test_log_cum_sum_exp(target, length):
     )
     feeds = {"x": np.float32([[-np.inf, -np.inf, -900, 1, 900], [-3.4e38, 0, 1, np.inf, 2]])}
     assert_legalizes(model, target, samples=[feeds], expected=[legalize.run(model, feeds)])
+
+
+def test_exclusive_sum_backwards_over_one_element():
+    text = """g (float[2,1] x) => (float[2,1] y) <int64 axis = {-1}> {
+        y = CumSum<exclusive = 1, reverse = 1>(x, axis)
+    }"""
+    assert_legalizes(text, "opset@11", opset=13)
