@@ -146,9 +146,7 @@ def expand_to_columns(node: Node) -> bool:
 def copied_copy(node: Node) -> bool:
     """the target loses track of a tensor that two Identity or Dropout nodes in a row pass on."""
     earlier = node.inputs[0].producer
-    return (
-        earlier is not None and earlier.op in ("Identity", "Dropout")
-    )
+    return earlier is not None and earlier.op in ("Identity", "Dropout")
 
 
 @limit("g (float[1,3] x) => (float[0,3] y) <int64[2] shape = {0, 3}> { y = Expand(x, shape) }")
