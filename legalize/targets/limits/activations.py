@@ -69,7 +69,9 @@ def clip_open_to_infinity(node: Node) -> bool:
     return is_open and node.inputs[0].dtype == np.float32 and is_masked(node.inputs[0])
 
 
-@limit("g (float[2,3] x) => (float[2,3] y, float[2,3] mask) { y, mask = Dropout(x) }")
+# The mask is all true from opset 12 on. An older one is zeros, as memory that was never written may be.
+@limit("""<ir_version: 7, opset_import: ["" : 12]>
+g (float[2,3] x) => (float[2,3] y, bool[2,3] mask) { y, mask = Dropout(x) }""")
 def dropout_mask(node: Node) -> bool:
     """the target does not compute the mask."""
     return any(mask.uses for mask in node.outputs[1:])
