@@ -4,6 +4,7 @@ import pytest
 
 import legalize
 from legalize.targets.catalog import built_in_names, find_target
+from legalize.targets.limit import all_limits
 from tests.command import ROOT, UNFIXABLE, assert_bad_input, run
 from tests.support import as_model, assert_legalizes, assert_refused
 
@@ -67,6 +68,12 @@ def test_a_stored_file_of_format_1_keeps_its_meaning():
     conv = target.ops["Conv"]
     assert (conv.attributes, conv.required) == ({"auto_pad", "pads", "kernel_shape"}, {"kernel_shape"})
     assert names(conv.dtypes) == {"float32"}
+
+
+def test_every_limit_keeps_the_name_that_users_store():
+    target = find_target(ROOT / "tests" / "stored" / "limit-names.toml")
+    stored = {each.name for each in (*target.model_limits, *target.ops["Add"].limits)}
+    assert stored == all_limits().keys(), "add the new limit to tests/stored/limit-names.toml"
 
 
 def test_a_model_is_rewritten_into_the_listed_ops():
