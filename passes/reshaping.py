@@ -12,6 +12,7 @@ from legalize.graph.sizes import Dim, Shape, Size, is_static, may_vanish, produc
 from legalize.graph.slices import OPEN_END
 from legalize.passes._indices import needs_more_than_restating, progression, scaled
 from legalize.rewrite.rules import Pass
+from legalize.targets.limits.shapes import PASSING_ON
 
 PASS = Pass("reshaping", "Resolve computed shapes and spell reshapes as the target wants them")
 
@@ -163,11 +164,11 @@ def concat_merged_axes(b: Builder, node: Node) -> Value:
     return b.reshape(b.concat(parts, 1), shape)
 
 
-@PASS.rule("Identity", "Dropout", fixes="copied-copy")
+@PASS.rule(*PASSING_ON, fixes="copied-copy")
 def copy_from_source(b: Builder, node: Node) -> list[Value]:
     """Read what the copies before it read."""
     x = node.inputs[0]
-    while (earlier := x.producer) is not None and earlier.op in ("Identity", "Dropout"):
+    while (earlier := x.producer) is not None and earlier.op in PASSING_ON:
         require(x is earlier.output and not is_random(earlier))
         x = earlier.inputs[0]
     return b.like(node, x)

@@ -68,7 +68,5 @@ def _is_self_contained(step: Step) -> bool:
 
 
 def _filled(value: Value, like: Array, choices: Array, random: np.random.Generator) -> Array:
-    pattern = random.choice(choices, min(like.size, _PATTERN_LENGTH))
-    if (low_and_high := value.proven_range) != Value.proven_range:
-        pattern = pattern.astype(np.float64).clip(*low_and_high)
-    return np.resize(pattern.astype(like.dtype), like.shape)
+    pattern = random.choice(choices, min(like.size, _PATTERN_LENGTH)).astype(np.float64)
+    return np.resize(pattern.clip(*value.proven_range).astype(like.dtype), like.shape)

@@ -139,11 +139,16 @@ def test_one_hot(target, rule):
     assert_legalizes(text, target, opset=11, samples=[{"i": np.array([[0, 3, -1], [-4, 4, -5]])}], rule=rule)
 
 
-@pytest.mark.parametrize(("source", "shape"), [("1,4,1", "3,4,1"), ("4,1,1", "2,4,3,1"), ("1,1", "3,1")])
-def test_expansion_to_a_last_axis_of_one(source, shape):
+@pytest.mark.parametrize(
+    ("source", "shape", "rule"),
+    [
+        ("1,4,1", "3,4,1", "expand-without-last-axis"),
+        ("4,1,1", "2,4,3,1", "expand-without-last-axis"),
+        ("1,1", "3,1", None),
+    ],
+)
+def test_expansion_to_a_last_axis_of_one(source, shape, rule):
     text = f"""g (float[{source}] x) => (float[{shape}] y) <int64[{shape.count(",") + 1}] s = {{{shape}}}> {{
         y = Expand(x, s)
     }}"""
-    assert_legalizes(
-        text, "opencv@4.14", opset=13, rule="expand-without-last-axis" if len(shape) > 3 else None
-    )
+    assert_legalizes(text, "opencv@4.14", opset=13, rule=rule)

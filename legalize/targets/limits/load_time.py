@@ -49,7 +49,7 @@ def size_needed_at_load(node: Node) -> bool:
             return False
     elif _ignores_sizes(node):
         return False
-    raise Decline("an input has a symbolic size", [dim for value in fed(node.model) for dim in value.shape])
+    raise Decline("an input has a symbolic size", _fed_sizes(node.model))
 
 
 @limit("g (float[N,3] x, float[N,3] z) => (float[N,3] y) { y = Add(x, z) }")
@@ -57,7 +57,7 @@ def several_symbolic_inputs(node: Node) -> bool:
     """the target works out all shapes as soon as one input is set, unless only the batch of images is symbolic."""
     inputs = fed(node.model)
     if len(inputs) > 1 and inputs[0] in node.inputs and not has_only_symbolic_batch(node.model):
-        raise Decline("the model has several inputs", [dim for value in inputs for dim in value.shape])
+        raise Decline("the model has several inputs", _fed_sizes(node.model))
     return False
 
 
@@ -69,7 +69,7 @@ def several_symbolic_inputs(node: Node) -> bool:
 """)
 def reduction_beside_batch(node: Node) -> bool:
     """the target loses the sizes of a reduction once any input has a symbolic batch."""
-    static([dim for value in fed(node.model) for dim in value.shape])
+    static(_fed_sizes(node.model))
     return False
 
 
@@ -84,6 +84,10 @@ def shape_at_load_time(node: Node) -> bool:
     """the target evaluates Shape once, when it loads the model."""
     static(node.inputs[0].shape)
     return True
+
+
+def _fed_sizes(model: Model) -> list[Dim]:
+    return [dim for value in fed(model) for dim in value.shape]
 
 
 def _sizes_cut(node: Node) -> list[Dim]:

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from legalize.graph.ir import Node
+from legalize.graph.ir import Node, Value
 from legalize.graph.ranges import is_masked
 from legalize.graph.sizes import Shape, padded, product
 from legalize.targets.limit import limit
@@ -23,8 +23,9 @@ HIGHEST_RANK = 5
 def partial_broadcast(node: Node) -> bool:
     """the target only broadcasts the second operand, and only along certain axes."""
     x, other = node.inputs
-    is_smaller = math.prod(shape_at_load(x.shape)) < math.prod(shape_at_load(other.shape))
-    if x.is_constant or (node.op == "Mul" and not other.is_constant and is_smaller):
+    if x.is_constant or (
+        node.op == "Mul" and not other.is_constant and _count_at_load(x) < _count_at_load(other)
+    ):
         x, other = other, x  # as the target does
     if x.shape != node.output.shape:
         return True
@@ -42,6 +43,10 @@ def partial_broadcast(node: Node) -> bool:
         return not _is_run(aligned, x.shape, 1)
     first = varying_axes(shape_at_load(aligned))
     return not first or not _is_run(aligned, x.shape, first.start)
+
+
+def _count_at_load(value: Value) -> int:
+    return math.prod(shape_at_load(value.shape))
 
 
 def _is_run(aligned: Shape, whole: Shape, start: int) -> bool:

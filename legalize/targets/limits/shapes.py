@@ -11,6 +11,7 @@ from legalize.targets.limit import limit
 
 MAX_TRANSPOSED_RANK = 6
 MAX_JOINED_RANK = 6
+PASSING_ON = ("Identity", "Dropout")
 
 
 @limit("""
@@ -146,7 +147,7 @@ def expand_to_columns(node: Node) -> bool:
 def copied_copy(node: Node) -> bool:
     """the target loses track of a tensor that two Identity or Dropout nodes in a row pass on."""
     earlier = node.inputs[0].producer
-    return earlier is not None and earlier.op in ("Identity", "Dropout")
+    return earlier is not None and earlier.op in PASSING_ON
 
 
 @limit("g (float[1,3] x) => (float[0,3] y) <int64[2] shape = {0, 3}> { y = Expand(x, shape) }")
