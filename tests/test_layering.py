@@ -3,11 +3,11 @@
 import ast
 import functools
 import re
-import tomllib
 from pathlib import Path
 
 import pytest
 
+from legalize._backports import tomllib
 from legalize.ir.faults import QUIRK
 from legalize.pipeline import PASSES
 from legalize.targets.format1 import named_limits
@@ -56,7 +56,7 @@ def test_imports_go_one_way(layer):
     names = {name for path in SOURCES if layer_of(path) == layer for name in imports(path)}
     packages = {name.split(".")[1] for name in names if name.startswith("legalize.")}
     assert (
-        packages - {"_errors", "_schemas", "_ceilings", "_spelling", "_environments", layer}
+        packages - {"_backports", "_errors", "_schemas", "_ceilings", "_spelling", "_environments", layer}
         <= MAY_IMPORT[layer]
     )
 

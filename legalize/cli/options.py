@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Sequence
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from legalize._backports import StrEnum
 from legalize._errors import LegalizeError
 
 _NEITHER_SIZE_NOR_NAME = re.compile(r"|[-+.\d][-+.x \d]+|<.*>")

@@ -147,7 +147,7 @@ def _parse_text(data: bytes, label: str) -> onnx.ModelProto:
 
 def _check_nesting(text: str) -> None:
     """ONNX's parser recurses until the process dies."""
-    brackets = re.findall(r"[({<]|[)}]|(?<!=)>", re.sub(r'"(?:[^"\\]|\\.)*+"|#.*', "", text))
+    brackets = re.findall(r"[({<]|[)}]|(?<!=)>", re.sub(r'"[^"\\]*(?:\\.[^"\\]*)*"|#.*', "", text))
     depths = itertools.accumulate(1 if each in "({<" else -1 for each in brackets)
     if max(depths, default=0) > 4 * _ceilings.NESTING:
         raise ValueError(f"it is nested more than {_ceilings.NESTING} deep")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import tomllib
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from legalize._backports import tomllib
 from legalize._errors import LegalizeError
 from legalize._schemas import NEWEST_OPSET
 from legalize._spelling import nearest

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-import tomllib
 
+from legalize._backports import tomllib
 from legalize._errors import LegalizeError
 from legalize._schemas import NEWEST_OPSET, ir_version_of
 from legalize.targets.checking import FORMAT_VERSION, check

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
 from legalize import _ceilings
+from legalize._backports import tomllib
 from legalize.analysis.features import parameter_inputs, parameter_names
 from legalize.ir.faults import Fault
 from legalize.ir.graph import Node

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from legalize._backports import StrEnum
 from legalize._errors import LegalizeError
 from legalize._schemas import DType, is_float
 from legalize.executor.registry import Array

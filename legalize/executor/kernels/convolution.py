@@ -37,7 +37,7 @@ def conv(
     for images, groups, rows in _blocks((batch, group, counts[0]), depth * row):
         out = y[images, groups, :, rows.start * row : rows.stop * row]
         # For a 1x1 kernel of stride 1 this reshape is a view.
-        columns = windows[images, groups, *whole, rows].reshape(*out.shape[:2], depth, out.shape[3])
+        columns = windows[(images, groups, *whole, rows)].reshape(*out.shape[:2], depth, out.shape[3])
         np.matmul(filters[groups], columns, out=out)
     return _biased(y.reshape(batch, len(w), *counts), bias).astype(x.dtype, copy=False)
 

@@ -21,9 +21,9 @@ def _pooled(combine: np.ufunc, x: Array, axes: Sequence[Sweep], fill: Any) -> Ar
             first = max(-(start // axis.stride), 0)
             end = min((axis.size - 1 - start) // axis.stride + 1, axis.count)
             if first < end:
-                out = result[*lead, first:end]
+                out = result[(*lead, slice(first, end))]
                 source = slice(start + first * axis.stride, start + (end - 1) * axis.stride + 1, axis.stride)
-                combine(out, x[*lead, source], out=out)
+                combine(out, x[(*lead, source)], out=out)
         x = result
     return x
 
@@ -41,7 +41,11 @@ def _positions_of_maxima(x: Array, maxima: Array, axes: Sequence[Sweep], column_
     places = patches(np.arange(plane).reshape(x.shape[2:], order="F" if column_major else "C"), axes, -1)
     windows, found = patches(x, axes), np.zeros(maxima.shape, np.int64)
     for tap in reversed(list(np.ndindex(*(axis.kernel for axis in axes)))):  # the first maximum wins
-        np.copyto(found, places[tap], where=(windows[:, :, *tap] == maxima) & (places[tap] >= 0))
+        np.copyto(
+            found,
+            places[tap],
+            where=(windows[(slice(None), slice(None), *tap)] == maxima) & (places[tap] >= 0),
+        )
     planes = np.arange(len(x) * x.shape[1]).reshape(*x.shape[:2], *[1] * len(axes))
     return np.asarray(found + planes * plane)
 

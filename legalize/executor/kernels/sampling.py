@@ -39,7 +39,7 @@ def _sampled(x: Array, taps: Sequence[Iterator[_Tap]]) -> Array:
     images, total = np.arange(len(x))[:, None], np.zeros((), x.dtype)
     for corner in itertools.product(*taps):
         indices, weights = zip(*corner, strict=True)
-        total = total + pixels[images, *indices] * np.expand_dims(math.prod(weights), -1)
+        total = total + pixels[(images, *indices)] * np.expand_dims(math.prod(weights), -1)
     return total.transpose(0, 2, 1)
 
 
