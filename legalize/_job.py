@@ -18,7 +18,7 @@ from legalize.rewrite.attempt import Stuck, Written, attempt
 from legalize.rewrite.manager import PassManager
 from legalize.rewrite.rules import Pass
 from legalize.targets.disputes import disputed_caveats
-from legalize.targets.legality import is_legal, model_faults
+from legalize.targets.legality import foreign_caveats, is_legal, model_faults
 from legalize.targets.target import Target
 from legalize.verification.blame import UnmetCondition
 from legalize.verification.comparison import Tolerance, Verdict
@@ -79,6 +79,7 @@ class Job:
             *self.caveats,
             *input_caveats(model, manager.steps),
             *disputes,
+            *foreign_caveats(result.model, self.target),
             *accuracy_caveats(manager.steps, findings),
             *(fault.reason for fault in model_faults(result.model, self.target.caveats)),
             *growth_caveats(before, after, manager.steps),

@@ -11,9 +11,14 @@ import numpy as np
 import onnx
 from onnx import AttributeProto, TensorProto
 
+from legalize._contrib_ops import CONTRIB_OPS
+from legalize._contrib_schemas import schema_of
+
 DType = np.dtype[Any]
 
 NEWEST_OPSET = onnx.defs.onnx_opset_version()
+UNKNOWN_VERSION = 0
+"""That of a node which does not fit the definition of its contrib op, and so has no signature."""
 _Option = onnx.defs.OpSchema.FormalParameterOption
 
 
@@ -62,6 +67,8 @@ class Signature:
     positions: Mapping[str, int]
     """Where each named input goes."""
     schema: onnx.defs.OpSchema
+    is_contrib: bool
+    """Whether the schema is ours. ONNX then neither checks the op nor infers its shapes."""
 
     def input(self, position: int) -> Parameter:
         """The last parameter stands for all the rest of a variadic list."""
@@ -71,9 +78,20 @@ class Signature:
         return self.outputs[min(position, len(self.outputs) - 1)]
 
 
+def qualified(op: str, domain: str) -> str:
+    return f"{domain}::{op}" if domain else op
+
+
+def is_withdrawn(op: str, opset: int) -> bool:
+    """Whether it is a contrib op of the default domain, which a valid model of this opset cannot hold."""
+    return "::" not in op and op in CONTRIB_OPS and opset > CONTRIB_OPS[op].last_opset
+
+
 @cache
 def signature(op: str, opset: int, domain: str = "") -> Signature | None:
     """The op as an opset defines it, or None if it does not exist there yet."""
+    if qualified(op, domain) in CONTRIB_OPS:
+        return None if opset == UNKNOWN_VERSION else _digest(op, 1, domain)
     try:
         version = onnx.defs.get_schema(op, opset, domain).since_version
     except (onnx.defs.SchemaError, TypeError):
@@ -111,7 +129,8 @@ def plain_attribute(attribute: AttributeProto) -> Any:
 
 @cache
 def _digest(op: str, version: int, domain: str) -> Signature:
-    schema = onnx.defs.get_schema(op, version, domain)
+    definition = CONTRIB_OPS.get(qualified(op, domain))
+    schema = schema_of(op, domain, definition) if definition else onnx.defs.get_schema(op, version, domain)
 
     def parameter(formal: onnx.defs.OpSchema.FormalParameter) -> Parameter:
         return Parameter(
@@ -134,4 +153,5 @@ def _digest(op: str, version: int, domain: str) -> Signature:
         required=frozenset(name for name, each in attributes if each.required),
         positions={formal.name: position for position, formal in enumerate(schema.inputs)},
         schema=schema,
+        is_contrib=definition is not None,
     )

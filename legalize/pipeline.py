@@ -8,6 +8,7 @@ from dataclasses import replace
 from legalize._errors import LegalizeError
 from legalize._released_names import SUCCESSORS
 from legalize._spelling import nearest
+from legalize.passes.contrib import fused
 from legalize.passes.control_flow import branches, loops, recurrent, recurrent_cells, sequences
 from legalize.passes.dtypes import casts, dequantization, integer_casts, quantization, widening
 from legalize.passes.elementwise import (
@@ -123,6 +124,7 @@ _FAMILIES = [
     expansion.PASS,
     # Large ops that come apart into many small ones.
     quantization.PASS,
+    fused.PASS,
     attention.PASS,
     cumulative.PASS,
     determinant.PASS,

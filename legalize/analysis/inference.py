@@ -12,7 +12,7 @@ from onnx import numpy_helper
 from legalize._errors import InvalidModelError
 from legalize._schemas import NEWEST_OPSET, DType, Signature, signature
 from legalize.analysis.constants import propagate_contents
-from legalize.analysis.shape_rules import SHAPE_RULES
+from legalize.analysis.shape_rules import DTYPE_RULES, SHAPE_RULES
 from legalize.ir.declarations import adopt_type
 from legalize.ir.decline import Decline
 from legalize.ir.exporting import export_node, type_of
@@ -68,10 +68,13 @@ def _infer_operator(node: Node, schema: Signature) -> None:
             parameter = schema.output(position)
             only = next(iter(parameter.dtypes)) if len(parameter.dtypes) == 1 else None
             value.known_dtype = bound.get(parameter.type_variable, only)
-    shapes: Sequence[Shape] = ()
-    if not node.domain and node.op in SHAPE_RULES:
+    if node.qualified_op in DTYPE_RULES:
         with suppress(Decline):
-            shapes = SHAPE_RULES[node.op](node)
+            node.output.known_dtype = DTYPE_RULES[node.qualified_op](node)
+    shapes: Sequence[Shape] = ()
+    if node.qualified_op in SHAPE_RULES:
+        with suppress(Decline):
+            shapes = SHAPE_RULES[node.qualified_op](node)
     if len(shapes) < len(node.outputs) or any(
         each.name and each.known_dtype is None for each in node.outputs
     ):
@@ -84,6 +87,9 @@ def _infer_operator(node: Node, schema: Signature) -> None:
 
 
 def _ask_onnx(node: Node, schema: Signature) -> None:
+    if schema.is_contrib:
+        _trust_declarations(node.outputs)
+        return
     present = [value for value in node.inputs if value.name]
     if any(value.known_dtype is None and value.container is None for value in present):
         _trust_declarations(value for value in node.outputs if value.known_dtype is None)

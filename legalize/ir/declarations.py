@@ -86,8 +86,10 @@ def reconcile(model: Model, graph: Graph, fill_in: bool) -> None:
                 if isinstance(size, int):
                     dim.dim_value = size
     for node in graph.nodes:
-        if any(value.declared and not value.output_of and _contradicts(value) for value in node.outputs):
-            model.repairs.append("stale value_info was dropped")
+        for value in node.outputs:
+            if value.declared and not value.output_of and _contradicts(value):
+                value.declared = None
+                model.repairs.append("stale value_info was dropped")
         for subgraph in node.graphs:
             reconcile(model, subgraph, fill_in=False)
 

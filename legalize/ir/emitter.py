@@ -57,7 +57,7 @@ class Emitter:
         if len(wanted) > schema.schema.max_output:
             raise SchemaMismatch(f"version {schema.version} of {schema.op} has fewer outputs")
         operands, attributes = spell(schema, inputs, arguments, self._materialize)
-        return self._emit(schema.op, schema.version, "", attributes, operands, wanted)
+        return self._emit(schema.op, schema.version, schema.schema.domain, attributes, operands, wanted)
 
     def like(self, node: Node, *inputs: Any, outputs: int | None = None, **changes: Any) -> list[Value]:
         """A copy of the node at its own version, so with its own meaning.

@@ -54,7 +54,7 @@ def export_region(
     proto = onnx.ModelProto(ir_version=max(ir_version_of(opset), 4))
     proto.opset_import.add(domain="", version=opset)
     for domain, version in {node.domain: node.version for node in nodes if node.domain}.items():
-        proto.opset_import.add(domain=domain, version=version)
+        proto.opset_import.add(domain=domain, version=max(version, 1))
     _write_graph(Program([value for value in read if value not in constants], nodes, outputs), proto.graph)
     return Document(proto, _write_initializers(constants, proto.graph)).to_proto()
 
@@ -118,7 +118,7 @@ def _write_graph(program: FrozenGraph, proto: onnx.GraphProto) -> None:
     for node in program.instructions:
         export_node(node, proto.node.add())
         # Other entries can be inferred, and old backends trip over ones that their own inference disputes.
-        if signature(node.op, node.version, node.domain) is None:
+        if (schema := signature(node.op, node.version, node.domain)) is None or schema.is_contrib:
             described = (value for value in node.outputs if value and value.declared and not value.output_of)
             proto.value_info.extend(map(declare, described))
 

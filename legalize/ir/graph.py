@@ -188,6 +188,8 @@ class Node(gs.Node):  # type: ignore[misc]
     """Where the doc string and metadata come from."""
     origin: Node | None = None
     """The node of the loaded model that this one stands for."""
+    misfit = ""
+    """Why it does not fit the definition of its contrib op."""
 
     def __init__(
         self,
@@ -216,6 +218,12 @@ class Node(gs.Node):  # type: ignore[misc]
         if found is None:
             raise Decline(f"{self.op} is not an operator that ONNX defines")
         return found
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether ONNX's default domain does not define it."""
+        schema = None if self.domain else signature(self.op, self.version)
+        return schema is None or schema.is_contrib
 
     @property
     def label(self) -> str:

@@ -12,7 +12,7 @@ from onnx import AttributeProto
 
 from legalize import _ceilings
 from legalize._errors import InvalidModelError
-from legalize._schemas import plain_attribute, signature
+from legalize._schemas import UNKNOWN_VERSION, is_withdrawn, plain_attribute, signature
 from legalize.io.document import Document
 from legalize.io.opsets import DEFAULT_DOMAINS, all_nodes, imported_opsets, mismatch, model_opsets
 from legalize.io.tensors import densify, read_tensor
@@ -182,15 +182,20 @@ class _Importer:
             proto = onnx.NodeProto(
                 op_type=proto.op_type, input=proto.input, output=proto.output, attribute=attributes
             )
+        if not domain and is_withdrawn(proto.op_type, version):
+            self._model.repairs.append(
+                f"opset {version} has no {proto.op_type}; it was read as ONNX Runtime defines it"
+            )
+        misfit = ""
         if schema := signature(proto.op_type, version, domain):
-            if cause := mismatch(proto, schema):
-                raise InvalidModelError(f"{_subject(proto)} is not valid in opset {version}: {cause}")
-            version = schema.version
+            if (misfit := mismatch(proto, schema)) and not (domain and schema.is_contrib):
+                raise InvalidModelError(f"{_subject(proto)} is not valid in opset {version}: {misfit}")
+            version = UNKNOWN_VERSION if misfit else schema.version  # contrib ops grow without new versions
         elif not domain and not _is_experimental(proto):
             raise InvalidModelError(f"{_subject(proto)}: opset {version} has no such operator")
         attrs = {attribute.name: self._attribute(attribute, scope) for attribute in proto.attribute}
         node = Node(self._model, proto.op_type, version, attrs, inputs, outputs, domain)
-        node.name, node.proto = proto.name, proto
+        node.name, node.proto, node.misfit = proto.name, proto, misfit
         return node
 
     def _attributes(self, proto: onnx.NodeProto, scope: _Scope) -> list[AttributeProto]:
@@ -252,7 +257,7 @@ class _Importer:
 
 def _is_experimental(proto: onnx.NodeProto) -> bool:
     """Old exporters wrote ops such as ATen into the default domain, and the checker still lets them pass."""
-    return proto.op_type in ("ATen", "Affine", "ConstantFill", "Crop", "DynamicSlice", "ImageScaler", "Scale")
+    return proto.op_type in ("ATen", "ConstantFill")
 
 
 def _look_up(name: str, scope: _Scope, reader: onnx.NodeProto | str) -> Value:

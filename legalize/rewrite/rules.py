@@ -6,9 +6,10 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from legalize._errors import LegalizeError
-from legalize._schemas import all_ops
+from legalize._schemas import all_ops, signature
 from legalize._spelling import nearest
 from legalize.ir.builder import Builder
+from legalize.ir.decline import Decline
 from legalize.ir.faults import OPERATOR, Faults, Feature
 from legalize.ir.graph import Model, Node, Value
 from legalize.targets.limit import describe
@@ -45,6 +46,8 @@ class Rule:
     handicap: int = 0
 
     def __call__(self, b: Builder, node: Node) -> Value | Sequence[Value | None]:
+        if node.misfit and self.pass_name != EXTRA_RULES:
+            raise Decline(f"this form of {node.op} is not supported: {node.misfit}")
         return self.rewrite(b, node)
 
     @property
@@ -154,7 +157,7 @@ def rule(*ops: str, condition: str = "", error_bound: float = 0.0) -> Callable[[
     if not ops or not all(isinstance(op, str) for op in ops):
         raise TypeError('name the ops that the rule is for, as in @legalize.rule("Mish")')
     for op in ops:
-        if "::" not in op and op not in all_ops():
+        if "::" not in op and op not in all_ops() and signature(op, 1) is None:
             raise LegalizeError(
                 f"'{op}' is neither an ONNX operator nor domain::name. {nearest(op, all_ops())}"
             )

@@ -10,7 +10,7 @@ from onnx import AttributeProto
 
 from legalize import _ceilings
 from legalize._environments import environment_tables
-from legalize._schemas import DTYPES_BY_NAME, NEWEST_OPSET, all_ops, signatures_from
+from legalize._schemas import DTYPES_BY_NAME, NEWEST_OPSET, all_ops, is_withdrawn, signature, signatures_from
 from legalize._spelling import nearest
 from legalize.analysis.features import BROADCASTS, Broadcast, canonical_name, parameter_names
 from legalize.io.opsets import DEFAULT_DOMAINS
@@ -118,7 +118,7 @@ def _check_entry(op: str, entry: Table, node_limits: Iterable[str]) -> None:
     _check_names(entry, prefix, ("dtypes",), [*DTYPES_BY_NAME, ALL])
     for key in entry.keys() & {"rank", "versions", "outputs"}:
         _check_constraint(entry[key], prefix + key, int)
-    if "::" in op:
+    if op not in all_ops():
         for key in sorted(entry.keys() & KEYS_OF_FORMAT_2):
             raise ValueError(f"{prefix}{key}: an op of another domain is taken in every form, or not at all")
         return
@@ -178,7 +178,11 @@ def _check_constraint(constraint: Any, place: str, kind: type) -> None:
 
 def _check_op(op: str, place: str) -> None:
     domain, _, name = op.rpartition("::")
-    if domain in DEFAULT_DOMAINS and op not in all_ops():
+    if (
+        domain in DEFAULT_DOMAINS
+        and op not in all_ops()
+        and (signature(op, 1) is None or is_withdrawn(op, 1))
+    ):
         raise ValueError(f"{place} is not an ONNX operator. {nearest(name, all_ops())}")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from legalize._errors import LegalizeError
-from legalize._schemas import signature
+from legalize._schemas import is_withdrawn, signature
 from legalize.analysis.features import data_operands
 from legalize.ir.faults import (
     DTYPE,
@@ -69,14 +69,11 @@ def model_faults(model: Model, limits: Iterable[ModelLimit]) -> Iterator[Fault]:
 
 def node_faults(node: Node, target: Target) -> Faults:
     entries = target.support(node.qualified_op)
-    if node.domain:
-        reason = f"the target has no {node.op} of domain {node.domain}"
-        return _LEGAL if entries else Faults([Fault(OPERATOR, reason, node)])
+    if node.is_foreign:
+        return _foreign_faults(node, is_supported=bool(entries))
     schema = signature(node.op, node.model.opset)
     if entries is None:
         faults = [Fault(OPERATOR, f"the target has no {node.op}", node)]
-    elif signature(node.op, node.version) is None:
-        return _LEGAL  # an experimental op that no opset defines
     elif schema is None or schema.schema.deprecated:
         faults, entries = [Fault(OPERATOR, f"opset {node.model.opset} has no {node.op}", node)], None
     elif schema.version != node.version:
@@ -95,6 +92,26 @@ def node_faults(node: Node, target: Target) -> Faults:
     if target.max_rank is not None or target.static_shapes:
         faults += _shape_faults(node, target)
     return Faults(faults) if faults else _LEGAL
+
+
+def _foreign_faults(node: Node, is_supported: bool) -> Faults:
+    """A target takes such an op in every form, or not at all."""
+    if not is_supported:
+        reason = f"the target has no {node.op}" + f" of domain {node.domain}" * bool(node.domain)
+    elif is_withdrawn(node.qualified_op, node.model.opset):
+        reason = f"opset {node.model.opset} has no {node.op}"
+    else:
+        return _LEGAL
+    return Faults([Fault(OPERATOR, reason, node)])
+
+
+def foreign_caveats(model: Model, target: Target) -> list[str]:
+    """Names the ops that are legal only because the target lets unlisted ones pass."""
+    passed = {node.qualified_op for node in model.graph.walk() if node.is_foreign} - target.ops.keys()
+    listed = ", ".join(sorted(passed))
+    return [f"ops outside ONNX's default set were kept, so the runtime must have them: {listed}"] * bool(
+        passed
+    )
 
 
 def _misplaced_limit(node: Node, target: Target) -> LegalizeError | None:

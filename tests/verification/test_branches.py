@@ -93,9 +93,9 @@ def test_strict(text, target, flags, status, tmp_path):
 
 
 def test_what_only_a_foreign_op_tells_the_size_of_is_made_up():
-    text = """<ir_version: 7, opset_import: ["" : 13, "com.microsoft" : 1]>
+    text = """<ir_version: 7, opset_import: ["" : 13, "acme" : 1]>
     g (float[N,2,3] x) => (float[?,?,?] y) <float[?,?,?] a, int64[3] to = {0,1,-1}> {
-        a = com.microsoft.Gelu(x) t = Transpose<perm = [1,0,2]>(a) r = Reshape(t, to) y = Relu(r) }"""
+        a = acme.Gelu(x) t = Transpose<perm = [1,0,2]>(a) r = Reshape(t, to) y = Relu(r) }"""
     report = legalize.legalize(as_model(text), "opset@11").report
     assert report.verdict == "not run"
     assert "Gelu 'a'" in report.caveats[-1]

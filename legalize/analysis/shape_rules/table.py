@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from legalize import _ceilings
+from legalize._schemas import DType
 from legalize.ir.decline import Decline
 from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Shape, unknown
 
 _ShapeRule = Callable[[Node], list[Shape]]
 SHAPE_RULES: dict[str, _ShapeRule] = {}
+"""By name, or by `domain::name`."""
+DTYPE_RULES: dict[str, Callable[[Node], DType]] = {}
+"""For the contrib ops whose first output has a dtype that their schema leaves open."""
 
 
 def shape_rule(*ops: str) -> Callable[[_ShapeRule], _ShapeRule]:

@@ -1,0 +1,1 @@
+"""Rules for the ops that ONNX does not define, and for those of ai.onnx.ml."""
