@@ -31,6 +31,7 @@ from legalize.passes.elementwise import (
 from legalize.passes.generic import (
     attributes,
     axes,
+    barriers,
     broadcast,
     empty,
     folding,
@@ -204,6 +205,7 @@ _NEIGHBOURS = [
 _BARRIERS = [
     # Every other rewrite changes who neighbours whom.
     fusion_barriers.PASS,
+    barriers.PASS,
 ]
 _FILE = [
     # The last resort, and the form of the file.

@@ -9,7 +9,8 @@ from legalize.cli.terminal import table
 from legalize.targets import files
 from legalize.targets.catalog import OPSETS, built_in_names, find_target
 from legalize.targets.limit import Limit
-from legalize.targets.writing import as_toml, spell
+from legalize.targets.spelling import spell
+from legalize.targets.writing import as_toml
 
 
 def targets() -> list[str]:
@@ -46,6 +47,8 @@ def target(name: str) -> Iterator[str]:
     for heading, limits in (("Limits:", general), ("Caveats:", found.caveats)):
         if limits:
             yield from ("", heading, *(f"  {each.name}: {each.reason}" for each in limits))
+    if found.exceptions:
+        yield from ("", "Ruled out:", *(f"  {each}" for each in (*found.forms, *found.barriers)))
     if found.ops:
         yield from ("", "Operators:")
     for op, tables in entries["ops"].items():

@@ -45,6 +45,10 @@ OMITTED = Feature("omitted")
 """An optional input or output is left out, and must be there."""
 CONSTANT = Feature("constant")
 """An input is not stored in the file."""
+STORED = Feature("stored")
+"""An input is stored in the file, and must be computed."""
+SHAPE = Feature("shape")
+"""The very sizes of an input."""
 STATIC = Feature("static")
 """A shape has symbolic sizes."""
 EMPTY = Feature("empty")
@@ -53,6 +57,10 @@ BROADCAST = Feature("broadcast")
 """How far the operands differ in shape."""
 OUTPUTS = Feature("outputs")
 """How many outputs there are, up to the last one in use."""
+ARITY = Feature("arity")
+"""How many inputs there are."""
+ADJACENT = Feature("adjacent")
+"""An input comes straight from the op which is the subject."""
 INPUT_DTYPE = Feature("input-dtype")
 """The dtype of one of the model's own inputs."""
 QUIRK = Feature("quirk")
@@ -71,6 +79,7 @@ class Allowed:
     high: float = math.inf
     symmetric: bool = False
     """Whether the two halves of the list, such as the pads before and after, must be equal."""
+    excluded: tuple[Allowed, ...] = ()
 
     @classmethod
     def only(cls, *values: Any) -> Allowed:
@@ -85,9 +94,12 @@ class Allowed:
             )
         if isinstance(value, Size):
             low, high = bounds(value)
-            if self.values is None and self.low <= low and high <= self.high:
+            is_clear = all(high < each.low or each.high < low for each in self.excluded)
+            if self.values is None and self.low <= low and high <= self.high and is_clear:
                 return True
             raise Decline(f"it depends on the size {value}", [value])
+        if self.excluded and any(value in each for each in self.excluded):
+            return False
         if isinstance(value, float):  # attributes are float32, and the file's numbers are not
             listed = self.values is None or _single(value) in map(_single, self.values)
             return listed and _single(self.low) <= _single(value) <= _single(self.high)
@@ -99,9 +111,12 @@ class Allowed:
     def __and__(self, other: Allowed) -> Allowed:
         both = [each for each in (self.values, other.values) if each is not None]
         values = frozenset.intersection(*both) if both else None
-        return Allowed(
-            values, max(self.low, other.low), min(self.high, other.high), self.symmetric | other.symmetric
-        )
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return Allowed(values, low, high, self.symmetric | other.symmetric, self.excluded + other.excluded)
+
+    def __invert__(self) -> Allowed:
+        """Every other value. A list is outside it as soon as one element is."""
+        return Allowed(excluded=(self,))
 
     def among(self, candidates: Iterable[Any]) -> list[Any]:
         return [each for each in candidates if each in self]
@@ -115,6 +130,7 @@ class Allowed:
                 self.high < math.inf
             )
             parts.append(" ".join(ends))
+        parts += [f"other than {each}" for each in self.excluded]
         return " and ".join(parts) or "anything"
 
 

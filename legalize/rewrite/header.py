@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from legalize._schemas import ir_version_of, signature
-from legalize.ir.faults import ANYTHING
 from legalize.ir.graph import Model
 from legalize.targets.legality import node_faults
 from legalize.targets.target import Target
@@ -30,22 +29,18 @@ def _with_allowed_versions(model: Model, target: Target) -> int:
 
     It only moves for a gain, and then to where the target lacks the fewest other ops.
     """
-    bounded = {
-        op: entries
-        for op, entries in target.ops.items()
-        if all(each.versions != ANYTHING for each in entries)
-    }
+    bounded = target.versioned_ops
     if not bounded or not any(node_faults(node, target) for node in model.graph.walk()):
         return model.opset
     used = {node.op for node in model.graph.walk()}
 
     def is_allowed(op: str, opset: int) -> bool:
         schema = signature(op, opset)
-        return schema is not None and any(schema.version in each.versions for each in bounded[op])
+        return schema is not None and target.has_version(op, schema.version)
 
     def drawbacks(opset: int) -> tuple[int, bool, int, int]:
         lacking = {op for op in bounded if not is_allowed(op, opset)}
-        narrowed = {op for op in used - bounded.keys() if _arguments(op, opset) < _arguments(op, model.opset)}
+        narrowed = {op for op in used - bounded if _arguments(op, opset) < _arguments(op, model.opset)}
         return (
             len(lacking & used) + len(narrowed),
             opset != model.opset,

@@ -16,9 +16,11 @@ from legalize.analysis.features import BROADCASTS, Broadcast, canonical_name, pa
 from legalize.io.opsets import DEFAULT_DOMAINS
 from legalize.targets.entries import ALL, SYMMETRIC, Table, allowed_of, argument_tables, listed
 from legalize.targets.format1 import KEYS_OF_FORMAT_2, named_limits
+from legalize.targets.forms import ASYMMETRIC, EXACTLY, names_in
 from legalize.targets.limit import NodeLimit
 
 FORMAT_VERSION = 2
+ADDITIVE_TABLES = ("forbid", "barrier")
 
 _Types = Mapping[str, tuple[type, ...]]
 _CONSTRAINT = (int, float, bool, str, list, dict)
@@ -30,6 +32,7 @@ _KEYS: _Types = {
     **dict.fromkeys(("limits", "without_limits", "without_ops", "caveats", "backends"), (list,)),
     "tolerance": (float, int),
     "ops": (dict,),
+    **dict.fromkeys(ADDITIVE_TABLES, _CONSTRAINT),  # lists of tables, which have checks of their own
 }
 _OP_KEYS: _Types = {
     **dict.fromkeys(("required", "dtypes", "limits", "without_limits"), (list,)),
@@ -39,6 +42,14 @@ _OP_KEYS: _Types = {
     "broadcast": (str,),
 }
 _INPUT_KEYS: _Types = {"constant": (bool,), "static": (bool,), "dtypes": (list,), "rank": _CONSTRAINT}
+_FORM_KEYS: _Types = {
+    "op": (str, list),
+    **dict.fromkeys(("dtypes", "limits", "omitted", "written"), (list,)),
+    **dict.fromkeys(("rank", "max_rank", "versions", "arity", "outputs"), _CONSTRAINT),
+    **dict.fromkeys(("attributes", "inputs"), (dict,)),
+    "broadcast": (str,),
+}
+_BARRIER_KEYS: _Types = {"after": (str,), "before": (str,), "through": (list,), "shared": (bool,)}
 _RANGE_KEYS: _Types = {"min": (float, int), "max": (float, int), SYMMETRIC: (bool,), "values": _CONSTRAINT}
 _TYPE_NAMES = {
     int: "a whole number",
@@ -91,6 +102,74 @@ def check(table: Table) -> None:
             raise ValueError(f"ops.{op} must be a table, such as {op} = {{}}")
         for entry in listed(entries):
             _check_entry(op, entry, node_limits)
+    for form in _tables(table, "forbid", _FORM_KEYS, ["op"]):
+        for op in names_in(form["op"]):
+            _check_form(op, form, node_limits)
+    for barrier in _tables(table, "barrier", _BARRIER_KEYS, ["after", "before"]):
+        for op in (barrier["after"], barrier["before"], *barrier.get("through", ())):
+            _check_op(op, f"barrier: '{op}'")
+        if "::" in barrier["before"]:
+            raise ValueError("barrier.before: an op of another domain is taken in every place, or not at all")
+
+
+def _tables(table: Table, key: str, types: _Types, needed: Iterable[str]) -> list[Table]:
+    tables = table.get(key, [])
+    if not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
+        raise ValueError(f"{key} must be a list of tables: write [[{key}]] above each")
+    for each in tables:
+        _check_keys(each, types, f"{key}.")
+        for missing in (name for name in needed if not each.get(name)):
+            raise ValueError(f"a [[{key}]] table lacks the key '{missing}'")
+    return tables
+
+
+def _check_form(op: str, form: Table, node_limits: Iterable[str]) -> None:
+    """It has the keys of an entry, and a few of its own."""
+    _check_op(op, f"forbid.op: '{op}'")
+    prefix = f"forbid.{op}."
+    for key in sorted(form.keys() - {"op"}):
+        if "::" in op:
+            raise ValueError(f"{prefix}{key}: an op of another domain is taken in every form, or not at all")
+        if form[key] in ([], {}, "none"):
+            raise ValueError(f"{prefix}{key} says nothing. Leave it out to mean any")
+    for key in form.keys() & {"max_rank", "arity"}:
+        _check_constraint(form[key], prefix + key, int)
+    schemas = signatures_from(op, 1)
+    attributes = {name for schema in schemas for name in schema.attribute_types}
+    _check_names(form, prefix, ("written",), sorted(attributes))
+    _check_names(form, prefix, ("omitted",), sorted(attributes.union(*(each.positions for each in schemas))))
+    _check_names(form, prefix, ("attributes",), parameter_names(op))
+    entry = {key: content for key, content in form.items() if key in _OP_KEYS}
+    entry["attributes"] = {
+        name: _as_constraint(each, f"{prefix}attributes.{name}")
+        for name, each in form.get("attributes", {}).items()
+    }
+    entry["inputs"] = {
+        name: _without_shape(each, f"{prefix}inputs.{name}") for name, each in form.get("inputs", {}).items()
+    }
+    _check_entry(op, entry, node_limits, "forbid")
+
+
+def _as_constraint(value: Any, place: str) -> Any:
+    """The constraint of an entry that can have the same mistakes as this value in a form."""
+    if isinstance(value, dict) and EXACTLY in value:
+        if len(value) > 1 or not isinstance(value[EXACTLY], list):
+            raise ValueError(f"{place} must have a list for {EXACTLY}, and no other key")
+        return value[EXACTLY]
+    if value == SYMMETRIC or (isinstance(value, dict) and SYMMETRIC in value):
+        raise ValueError(f'{place}: only "{ASYMMETRIC}" pads can be ruled out')
+    return SYMMETRIC if value == ASYMMETRIC else value
+
+
+def _without_shape(wanted: Any, place: str) -> Any:
+    if not isinstance(wanted, dict):
+        return wanted
+    shape = wanted.get("shape", [])
+    if not isinstance(shape, list) or any(type(size) is not int for size in shape):
+        raise ValueError(f"{place}.shape must be a list of whole numbers, not {shape!r}")
+    if wanted.get("static") is True:
+        raise ValueError(f"{place}.static: only symbolic sizes can be ruled out, with static = false")
+    return {key: content for key, content in wanted.items() if key != "shape"}
 
 
 def _check_is_format_1(table: Table) -> None:
@@ -109,8 +188,8 @@ def _check_is_format_1(table: Table) -> None:
                 reject(f"a table for ops.{op}.attributes")
 
 
-def _check_entry(op: str, entry: Table, node_limits: Iterable[str]) -> None:
-    prefix = f"ops.{op}."
+def _check_entry(op: str, entry: Table, node_limits: Iterable[str], section: str = "ops") -> None:
+    prefix = f"{section}.{op}."
     _check_keys(entry, _OP_KEYS, prefix)
     for name in sorted({*entry.get("limits", ())} & named_limits().keys() - {*node_limits}):
         raise ValueError(f"{prefix}limits: '{name}' holds for a whole model. {_MISPLACED}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -128,15 +128,15 @@ class Entry:
 
     def _rank_faults(self, node: Node) -> Iterator[Fault]:
         if node.inputs:
-            yield from _bounded(RANK, f"{node.op} of rank", node, lambda: _rank(node), self.rank)
+            yield from bounded(RANK, f"{node.op} of rank", node, lambda: _rank(node), self.rank)
 
     def _version_faults(self, node: Node) -> Iterator[Fault]:
         if (version := features.final_version(node)) is not None:
-            yield from _bounded(OPERATOR, f"{node.op} in version", node, lambda: version, self.versions)
+            yield from bounded(OPERATOR, f"{node.op} in version", node, lambda: version, self.versions)
 
     def _output_faults(self, node: Node) -> Iterator[Fault]:
         what = f"{node.op} with a number of outputs of"
-        yield from _bounded(OUTPUTS, what, node, lambda: features.outputs_in_use(node), self.outputs)
+        yield from bounded(OUTPUTS, what, node, lambda: features.outputs_in_use(node), self.outputs)
 
     def _broadcast_faults(self, node: Node) -> Iterator[Fault]:
         if node.op in features.BROADCASTS and (kind := features.broadcast_kind(node)) > self.broadcast:
@@ -151,16 +151,16 @@ class Entry:
         for position, value in enumerate(node.inputs):
             name = node.signature.input(position).name
             if value.name and name in self.inputs:
-                yield from _faults_of_input(node, name, value, self.inputs[name])
+                yield from faults_of_input(node, name, value, self.inputs[name])
 
     def _listed_faults(self, node: Node) -> Iterator[Fault]:
         for name, allowed in self.arguments.items():
             value = node.input(name) if name in features.parameter_inputs(node.op) else None
             is_bound = self._input(name).constant is None and _stays_an_input(node, name)
-            if value is not None and is_bound and not _is_stored(value):
+            if value is not None and is_bound and not is_stored(value):
                 yield _not_constant(node, name, value)
             elif allowed != ANYTHING:
-                yield from _argument_faults(node, name, allowed)
+                yield from argument_faults(node, name, allowed)
 
     def _unlisted_faults(self, node: Node, takes_defaults: bool) -> Iterator[Fault]:
         for name, given in features.given_parameters(node):
@@ -171,7 +171,7 @@ class Entry:
                 continue
             if is_input and not given.is_constant:
                 yield _not_constant(node, name, given)
-            elif not _is_default(node, name):
+            elif not is_default(node, name):
                 feature = ARGUMENT.of(features.canonical_name(node.op, name))
                 yield Fault(feature, f"the target ignores or rejects the attribute {name}", node, given)
             elif not (takes_defaults or is_input):
@@ -224,7 +224,7 @@ def _rank(node: Node) -> int:
     return x.rank
 
 
-def _bounded(
+def bounded(
     feature: Feature, what: str, node: Node, get: Callable[[], Any], allowed: Allowed
 ) -> Iterator[Fault]:
     """What cannot be decided counts as a fault."""
@@ -236,13 +236,13 @@ def _bounded(
         yield Fault(feature, f"{reason}, and {doubt.reason}", node, None, allowed, doubt.sizes)
 
 
-def _argument_faults(node: Node, name: str, allowed: Allowed) -> Iterator[Fault]:
+def argument_faults(node: Node, name: str, allowed: Allowed) -> Iterator[Fault]:
     if name in ("axis", "axes") and node.inputs and node.inputs[0].known_shape is not None:
         allowed = _from_the_front(allowed, features.rank_of_axes(node))
     elif name in ("axis", "axes") and isinstance(written := node.attr(name), int) and written in allowed:
         return
     what = f"{node.op} with {name}"
-    yield from _bounded(ARGUMENT.of(name), what, node, lambda: features.argument(node, name), allowed)
+    yield from bounded(ARGUMENT.of(name), what, node, lambda: features.argument(node, name), allowed)
 
 
 def _from_the_front(allowed: Allowed, rank: int) -> Allowed:
@@ -250,17 +250,18 @@ def _from_the_front(allowed: Allowed, rank: int) -> Allowed:
         return axis + rank if not isinstance(axis, str) and axis < 0 else axis
 
     values = allowed.values and frozenset(map(counted, allowed.values))
-    return replace(allowed, values=values, low=counted(allowed.low), high=counted(allowed.high))
+    excluded = tuple(_from_the_front(each, rank) for each in allowed.excluded)
+    return Allowed(values, counted(allowed.low), counted(allowed.high), excluded=excluded)
 
 
-def _faults_of_input(node: Node, name: str, value: Value, wanted: InputConstraints) -> Iterator[Fault]:
-    if wanted.constant and not _is_stored(value):
+def faults_of_input(node: Node, name: str, value: Value, wanted: InputConstraints) -> Iterator[Fault]:
+    if wanted.constant and not is_stored(value):
         yield _not_constant(node, name, value)
     if wanted.static and not value.is_static:
         reason = f"the target needs fixed sizes for the input {name} of {node.op}"
         yield Fault(STATIC.of(name), reason, node, sizes=_symbolic(value.known_shape or ()))
     if wanted.rank != ANYTHING:
-        yield from _bounded(RANK.of(name), f"an input {name} of rank", node, lambda: value.rank, wanted.rank)
+        yield from bounded(RANK.of(name), f"an input {name} of rank", node, lambda: value.rank, wanted.rank)
     if wanted.dtypes is not None and value.known_dtype is not None and value.dtype not in wanted.dtypes:
         reason = f"the target cannot take {value.dtype.name} for the input {name} of {node.op}"
         yield Fault(DTYPE.of(name), reason, node, value.dtype, Allowed(wanted.dtypes))
@@ -272,7 +273,7 @@ def _stays_an_input(node: Node, name: str) -> bool:
     return schema is not None and name in schema.positions
 
 
-def _is_stored(value: Value) -> bool:
+def is_stored(value: Value) -> bool:
     return value.is_initializer or (value.producer is not None and value.producer.op == "Constant")
 
 
@@ -283,7 +284,7 @@ def _not_constant(node: Node, name: str, value: Value) -> Fault:
     )
 
 
-def _is_default(node: Node, name: str) -> bool:
+def is_default(node: Node, name: str) -> bool:
     try:
         return features.is_default(node, name)
     except Decline:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from legalize._backports import tomllib
 from legalize._errors import LegalizeError
 from legalize._schemas import NEWEST_OPSET, ir_version_of
-from legalize.targets.checking import FORMAT_VERSION, check
+from legalize.targets.barriers import Barrier
+from legalize.targets.checking import ADDITIVE_TABLES, FORMAT_VERSION, check
 from legalize.targets.entries import Table, dtype_names, dtypes_of, entry_of, listed, table_of
 from legalize.targets.format1 import named_limits, upgraded
+from legalize.targets.forms import forms_of
 from legalize.targets.limit import ModelLimit, NodeLimit
 from legalize.targets.target import Target
 
@@ -30,9 +33,10 @@ def parse(data: bytes, label: str) -> Table:
 
 
 def extend(base: Table, table: Table) -> Table:
-    """A key replaces the base's, except that ops and limits add up. The result has a list of entries for each op.
+    """A key replaces the base's, except that ops, limits, forms and barriers add up.
 
-    An op's table is laid over each entry that the base has for it. A list of tables replaces them.
+    An op's table is laid over each entry that the base has for it. A list of tables replaces them. The result
+    has a list of entries for each op.
     """
     ops = {
         op: entries for op, entries in base.get("ops", {}).items() if op not in table.get("without_ops", ())
@@ -51,7 +55,16 @@ def extend(base: Table, table: Table) -> Table:
     merged = _overlay({key: base[key] for key in base.keys() - {"name", "description", "backends"}}, table)
     excluded = {*table.get("without_ops", ()), *base.get("without_ops", ())} - ops.keys()
     merged.pop("extends", None)
-    return merged | {"ops": ops, "without_ops": sorted(excluded)}
+    added = {key: [*base.get(key, ()), *table.get(key, ())] for key in ADDITIVE_TABLES}
+    return merged | added | {"ops": ops, "without_ops": sorted(excluded)}
+
+
+def amended(target: Target, table: Table) -> Target:
+    """What a file of format 2 gives that extends the target with these keys and tables. Raises ValueError."""
+    table = {"format": FORMAT_VERSION, "extends": target.name, **table}
+    check(table)
+    kept = {"description": target.description, "backends": list(target.backends)}
+    return replace(build(kept | extend(as_table(target), table), target.name), path=target.path)
 
 
 def build(table: Table, name: str) -> Target:
@@ -82,6 +95,10 @@ def build(table: Table, name: str) -> Target:
         model_limits=tuple(each for each in limits if isinstance(each, ModelLimit)),
         caveats=tuple(each for key in table.get("caveats", ()) if isinstance(each := known[key], ModelLimit)),
         backends=tuple(table.get("backends", ())),
+        forms=tuple(
+            dict.fromkeys(form for each in table.get("forbid", ()) for form in forms_of(each, known))
+        ),
+        barriers=tuple(dict.fromkeys(map(Barrier.of, table.get("barrier", ())))),
     )
 
 
@@ -105,6 +122,8 @@ def as_table(target: Target) -> Table:
         "backends": list(target.backends),
         "without_ops": sorted(target.excluded_ops),
         "ops": {op: list(map(table_of, entries)) for op, entries in sorted(target.ops.items())},
+        "forbid": [{"op": form.op, **form.table} for form in target.forms],
+        "barrier": [each.table for each in target.barriers],
     }
 
 

@@ -16,7 +16,7 @@ from legalize.targets.entries import ALL, Table, allowed_of, argument_tables, en
 from legalize.targets.limit import Limit, NodeLimit, all_limits
 
 KEYS_OF_FORMAT_2 = {
-    *("parameter_dtypes", "input_dtypes", "max_rank", "static_shapes", "tolerance"),
+    *("parameter_dtypes", "input_dtypes", "max_rank", "static_shapes", "tolerance", "forbid", "barrier"),
     *("rank", "inputs", "versions", "broadcast", "outputs"),
 }
 

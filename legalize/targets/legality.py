@@ -24,7 +24,8 @@ from legalize.ir.faults import (
 from legalize.ir.graph import Model, Node, Value
 from legalize.ir.sizes import Size
 from legalize.targets.constraints import faults_against
-from legalize.targets.limit import ModelLimit
+from legalize.targets.format1 import named_limits
+from legalize.targets.limit import ModelLimit, NodeLimit
 from legalize.targets.target import Target
 
 IR_VERSION = Feature("ir-version")
@@ -85,6 +86,8 @@ def node_faults(node: Node, target: Target) -> Faults:
             faults += faults_against(entries, node, target.default_attributes)
             for limit in target.node_limits:
                 faults += limit.faults(node)
+            for exception in target.exceptions.get(node.op, ()):
+                faults += exception.faults(node)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise _misplaced_limit(node, target) or error from error
     if not any(fault.feature == DTYPE and not fault.is_farther for fault in faults):
@@ -117,7 +120,9 @@ def foreign_caveats(model: Model, target: Target) -> list[str]:
 def _misplaced_limit(node: Node, target: Target) -> LegalizeError | None:
     """A user's file may list a limit under an op that it was not written for."""
     of_op = (limit for entry in target.support(node.op) or () for limit in entry.limits)
-    for limit in (*of_op, *target.node_limits) if target.path else ():
+    names = (name for form in target.forms if form.op == node.op for name in form.table.get("limits", ()))
+    of_forms = (each for name in names if isinstance(each := named_limits()[name], NodeLimit))
+    for limit in (*of_op, *of_forms, *target.node_limits) if target.path else ():
         try:
             list(limit.faults(node))
         except (ValueError, LookupError, TypeError, AttributeError):

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 
 from legalize import _ceilings
 from legalize._schemas import DType
+from legalize.ir.faults import ANYTHING
+from legalize.targets.barriers import Barrier
 from legalize.targets.constraints import Entry, common, joined
+from legalize.targets.forms import Form
 from legalize.targets.limit import ModelLimit, NodeLimit
 
 Entries = tuple[Entry, ...]
@@ -50,13 +53,42 @@ class Target:
     """What no rewrite can mend and the user can live with. It is reported, not refused."""
     backends: tuple[str, ...]
     """The environments in which a result can be confirmed."""
+    forms: tuple[Form, ...] = ()
+    """Those that are ruled out, whatever the entries allow."""
+    barriers: tuple[Barrier, ...] = ()
     versions: Sequence[Target] = field(default=(), repr=False)
     """For a bare name, the targets that it combines."""
     path: Path | None = field(default=None, compare=False)
     """The user's file that it was read from."""
 
     def support(self, op: str) -> Entries | None:
+        if op in self._ruled_out:
+            return None
         return self.ops.get(op, _UNRESTRICTED if self.other_ops and op not in self.excluded_ops else None)
+
+    @cached_property
+    def exceptions(self) -> Mapping[str, Sequence[Form | Barrier]]:
+        """By op, what is illegal even if it fits an entry."""
+        by_op: dict[str, list[Form | Barrier]] = {}
+        for form in self.forms:
+            by_op.setdefault(form.op, []).append(form)
+        for barrier in self.barriers:
+            by_op.setdefault(barrier.before, []).append(barrier)
+        return by_op
+
+    @cached_property
+    def _ruled_out(self) -> frozenset[str]:
+        return frozenset(form.op for form in self.forms if not form.table)
+
+    @cached_property
+    def versioned_ops(self) -> frozenset[str]:
+        """Those that it only has in some of their versions."""
+        listed = (op for op, own in self.ops.items() if all(each.versions != ANYTHING for each in own))
+        return frozenset([*listed, *(form.op for form in self.forms if form.table.keys() == {"versions"})])
+
+    def has_version(self, op: str, version: int) -> bool:
+        is_ruled_out = any(form.op == op and form.is_all_of_version(version) for form in self.forms)
+        return not is_ruled_out and any(version in each.versions for each in self.support(op) or ())
 
 
 def combine(name: str, versions: Sequence[Target]) -> Target:
@@ -86,6 +118,8 @@ def combine(name: str, versions: Sequence[Target]) -> Target:
             model_limits=joined(a.model_limits, b.model_limits),
             caveats=joined(a.caveats, b.caveats),
             backends=joined(a.backends, b.backends),
+            forms=joined(a.forms, b.forms),
+            barriers=joined(a.barriers, b.barriers),
             versions=versions,
         )
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
-import re
 from typing import Any
 
+from legalize.targets.checking import ADDITIVE_TABLES
 from legalize.targets.entries import Table
 from legalize.targets.files import as_table
+from legalize.targets.spelling import spell, spell_comment, spell_key
 from legalize.targets.target import Target
 
 _LINE_LENGTH = 110
@@ -17,10 +17,29 @@ def as_toml(target: Target) -> str:
     """A file that stands alone, and reads back as the same target."""
     table = as_table(target)
     lines = ["# Whatever is not listed is illegal. `legalize targets FILE.toml` explains each limit."]
-    lines += [_assignment(key, content) for key, content in _filled(table) if key != "ops"]
+    lines += [
+        _assignment(key, content) for key, content in _filled(table) if key not in ("ops", *ADDITIVE_TABLES)
+    ]
     lines += ["", "[ops]"]
-    lines += [_assignment(_key(op), each if len(each) > 1 else each[0]) for op, each in table["ops"].items()]
+    lines += [
+        _assignment(spell_key(op), each if len(each) > 1 else each[0]) for op, each in table["ops"].items()
+    ]
+    for key in ADDITIVE_TABLES:
+        lines += [line for each in table[key] for line in ("", *table_lines(key, each))]
     return "\n".join(lines) + "\n"
+
+
+def table_lines(key: str, table: Table, comment: str = "") -> list[str]:
+    """One `[[forbid]]` or `[[barrier]]` table. It may stand at the end of any file of format 2."""
+    return [*_commented(comment), f"[[{key}]]", *key_lines(table)]
+
+
+def key_lines(table: Table, comment: str = "") -> list[str]:
+    return [*_commented(comment), *(_assignment(spell_key(key), each) for key, each in table.items())]
+
+
+def _commented(comment: str) -> list[str]:
+    return [spell_comment(comment)] if comment else []
 
 
 def _filled(table: Table) -> list[tuple[str, Any]]:
@@ -33,20 +52,3 @@ def _assignment(key: str, content: Any) -> str:
     if len(line) > _LINE_LENGTH and isinstance(content, list):
         return "\n".join([f"{key} = [", *(f"    {spell(each)}," for each in content), "]"])
     return line
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else spell(name)
-
-
-def spell(content: Any) -> str:
-    if isinstance(content, dict):
-        pairs = [f"{_key(key)} = {spell(each)}" for key, each in content.items()]
-        return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
-    if isinstance(content, list):
-        return f"[{', '.join(map(spell, content))}]"
-    if isinstance(content, str):
-        # ASCII only, so that no terminal's encoding can spoil it.
-        escaped = (c if " " <= c <= "~" and c not in '"\\' else f"\\U{ord(c):08x}" for c in content)
-        return f'"{"".join(escaped)}"'
-    return json.dumps(content) if isinstance(content, bool) else repr(content)
