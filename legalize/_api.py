@@ -38,6 +38,7 @@ def legalize(
     confirm: bool = False,
     backend_python: str | os.PathLike[str] | None = None,
     strict: bool = False,
+    driver: str | os.PathLike[str] | None = None,
 ) -> Result:
     """Rewrite a model (a ModelProto, a path or bytes) so that it is right on the target. The argument is not changed.
 
@@ -52,11 +53,12 @@ def legalize(
     job = Job(
         read(model), chosen, passes, _shapes(input_shapes), inputs, verify, tolerance, seed, strict, caveats
     )
-    if not confirm and backend_python is None:
+    if not confirm and backend_python is None and driver is None:
         return Result(*job.run()[:2], chosen)
-    from legalize.backends.confirmation import run_and_confirm  # most runs need no subprocess machinery
+    from legalize.backends.choosing import choose_backends  # most runs need no subprocess machinery
+    from legalize.backends.confirmation import run_and_confirm
 
-    return Result(*run_and_confirm(job, backend_python), chosen)
+    return Result(*run_and_confirm(job, choose_backends(chosen, backend_python, driver)), chosen)
 
 
 def check(

@@ -28,6 +28,16 @@ class Violation:
 class LegalizeError(Exception):
     """The base of every expected error. Raised itself for bad arguments and failures of the system."""
 
+    _traceback = ""
+
+    def _with_driver_traceback(self, traceback: str) -> LegalizeError:
+        """It comes from another process, so it is only text."""
+        self._traceback = traceback
+        return self
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, (super().__str__(), self._traceback)))
+
 
 class InvalidModelError(LegalizeError):
     """The input cannot be read, or is not a valid ONNX model."""

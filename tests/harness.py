@@ -22,6 +22,8 @@ MXNET = ("mxnet@1.3", "mxnet@1.4", "mxnet@1.9")
 CAFFE2 = ("caffe2@1.0", "caffe2@1.10")
 OPENCV = ("opencv@4.5", "opencv@4.6", "opencv@4.14")
 FIVE = MXNET + CAFFE2
+LOWEST_RANK = {"mxnet": 1, "opencv": 2, "mnn": 1, "ncnn": 1, "rknn": 1, "openvino": 1}
+"""These may return a smaller tensor in this rank, and any in another dtype. Both are stated caveats."""
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -181,8 +183,7 @@ def difference(expected, actual, backend=None, result=None):
 
 
 def _array_difference(want, got, backend, rooms):
-    # MXNet has no rank 0 and computes in float32; OpenCV has nothing below rank 2. These are stated caveats.
-    lowest_rank = 1 if backend in MXNET else 2 if backend in OPENCV else 0
+    lowest_rank = LOWEST_RANK.get((backend or "").partition("@")[0], 0)
     if want.ndim < lowest_rank and got.ndim == lowest_rank and got.size == want.size:
         got = got.reshape(want.shape)
     if want.shape != got.shape:

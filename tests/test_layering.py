@@ -74,9 +74,9 @@ def test_who_may_import_what():
         "legalize/pipeline.py"
     }
     assert importers("onnx_graphsurgeon") == {"legalize/ir/graph.py"}
-    assert importers("onnxruntime") == {"legalize/backends/worker.py"}
+    assert importers("onnxruntime") == {"legalize/backends/drivers/run_onnxruntime.py"}
     assert {path for path in importers("legalize._api") if path.startswith("legalize/backends")} == set()
-    assert importers("torch") == set()
+    assert importers("torch") == {"legalize/backends/drivers/run_onnx2torch.py"}
 
 
 def test_no_rule_names_a_backend():

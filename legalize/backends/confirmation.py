@@ -13,7 +13,7 @@ from legalize._job import Job
 from legalize._report import Report
 from legalize.backends.bisection import Search
 from legalize.backends.cases import cases_for
-from legalize.backends.choosing import Interpreter, choose_backends
+from legalize.backends.choosing import Choice
 from legalize.backends.trials import BACKEND_RTOL, Backend, Symptom, for_model, started
 from legalize.executor.interpreter import ExecutionError
 from legalize.io.document import Document
@@ -29,9 +29,9 @@ _NOISE_TRIALS = 3
 _NOISE_MARGIN = 4
 
 
-def run_and_confirm(job: Job, backend_python: Interpreter | None) -> tuple[Document, Report]:
+def run_and_confirm(job: Job, choices: Sequence[Choice]) -> tuple[Document, Report]:
     """Raises UnsupportedError if a backend fails on the result, hangs, or gives other numbers."""
-    with started(choose_backends(job.target, backend_python)) as backends:
+    with started(choices) as backends:
         document, report, verifier = job.run()
         result = load(document)
         cases, obstacle = cases_for(result, verifier, job.inputs, job.seed)
@@ -42,7 +42,7 @@ def run_and_confirm(job: Job, backend_python: Interpreter | None) -> tuple[Docum
             max(job.tolerance.rtol, BACKEND_RTOL, job.target.tolerance), job.tolerance.atol + approximation
         )
         tolerance = for_model(tolerance, result)
-        confirmed, doubts, violations = [], [], []
+        confirmed, doubts, violations, traceback = [], [], [], ""
         for backend in backends:
             outcome = backend.trial(document, cases, tolerance)
             if not isinstance(outcome, Symptom):
@@ -51,13 +51,16 @@ def run_and_confirm(job: Job, backend_python: Interpreter | None) -> tuple[Docum
                 doubt = f"the model amplifies rounding errors: {outcome.detail}"
             else:
                 violations.append(_violation(outcome, document, backend, job.target, tolerance))
+                traceback = outcome.traceback
                 continue
+            if not (backend.session.is_built_in and job.target.caveats):  # or else the target has said it
+                doubts += backend.remarks
             if doubt:
                 doubts.append(f"it runs on {backend.name}, but its results were not confirmed: {doubt}")
             else:
                 confirmed.append(backend.name)
     if violations:
-        raise UnsupportedError(_summary(job.target, confirmed), violations)
+        raise UnsupportedError(_summary(job.target, confirmed), violations)._with_driver_traceback(traceback)
     return document, replace(report, confirmed_on=confirmed, caveats=[*report.caveats, *doubts])
 
 

@@ -38,6 +38,7 @@ def diagnose(
     backend_python: Interpreter | None = None,
     folder: Path | None = None,
     *,
+    driver: str | None = None,
     input_shapes: InputShapes | None = None,
     inputs: Inputs | None = None,
     rtol: float = BACKEND_RTOL,
@@ -46,7 +47,7 @@ def diagnose(
 ) -> Diagnosis:
     """With a finding, the minimal model, its inputs and its expected outputs are written to the folder."""
     target, tolerance = find_target(target_name), checked_tolerance(rtol, atol, seed)
-    choices, document = choose_backends(target, backend_python), read(source)
+    choices, document = choose_backends(target, backend_python, driver), read(source)
     if folder is not None:
         _check_folder(folder, document)
     model = load(document, input_shapes)

@@ -24,12 +24,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "legalize"
 
 
+def python_in(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
 @dataclass(frozen=True)
 class Environment:
     name: str
     driver: str
     python_version: str
     packages: tuple[str, ...]
+    left_out: tuple[str, ...] = ()
+    """What the packages ask for, but the driver does without."""
 
     @property
     def folder(self) -> Path:
@@ -37,7 +43,7 @@ class Environment:
 
     @property
     def python(self) -> Path:
-        return self.folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+        return python_in(self.folder)
 
     @property
     def _receipt(self) -> Path:
@@ -58,7 +64,8 @@ class Environment:
         uv = _find_uv()
         shutil.rmtree(self.folder, ignore_errors=True)
         self._run(uv, "venv", "--no-project", "--python", self._interpreter(), self.folder)
-        self._run(uv, "pip", "install", "--python", self.python, *self.packages)
+        (excluded := self.folder / "left-out.txt").write_text("\n".join(self.left_out))
+        self._run(uv, "pip", "install", "--python", self.python, "--excludes", excluded, *self.packages)
         self._receipt.write_text(json.dumps(self.packages))
 
     def _interpreter(self) -> str:
@@ -73,14 +80,17 @@ class Environment:
         if done.returncode:
             raise LegalizeError(
                 f"cannot install {self.name}, which needs Python {self.python_version} on Linux x86-64 "
-                f"(on PATH, from pyenv, or downloaded by uv): {' '.join(done.stderr.split())}"
+                f"(if it is missing, run `pyenv install {self.python_version}` or put "
+                f"python{self.python_version} on PATH): {' '.join(done.stderr.split())}"
             )
 
 
 @cache
 def environments() -> dict[str, Environment]:
     return {
-        name: Environment(name, entry["driver"], entry["python"], tuple(entry["packages"]))
+        name: Environment(
+            name, entry["driver"], entry["python"], tuple(entry["packages"]), tuple(entry.get("left_out", ()))
+        )
         for name, entry in environment_tables().items()
     }
 

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-import selectors
 import signal
-import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,11 +16,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from legalize._errors import LegalizeError
-from legalize.backends.messages import cause_of, last_line
+from legalize.backends import messages
+from legalize.backends.process import Process
 
-_WORKER = Path(__file__).with_name("worker.py")
+_WORKER = Path(__file__).resolve().with_name("worker.py")
+BUILT_IN_DRIVERS = {
+    path.stem.removeprefix("run_"): path for path in sorted(_WORKER.with_name("drivers").glob("run_*.py"))
+}
 DEFAULT_TIMEOUT = 120
 _GRACE_SECONDS = 2
+
+Driver = str | Path
+"""The name of a built-in driver, or the path of the user's file."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,12 @@ class Outcome:
     outputs: list[list[NDArray[Any]]] = field(default_factory=list)
     """One list of arrays per set of inputs."""
     failure: str = ""
+    traceback: str = ""
+    """Where the driver was when it failed."""
+    printed: str = ""
+    """The last line that the driver printed."""
     timed_out: bool = False
+    crashed: bool = False
     load_seconds: float = 0.0
     run_seconds: Sequence[float] = ()
 
@@ -42,45 +51,56 @@ class Session:
     """A running worker for one backend. It survives whatever the models do."""
 
     def __init__(
-        self, driver: str, python: str | Path, timeout: int = DEFAULT_TIMEOUT, isolated: bool = True
+        self, driver: Driver, python: str | Path, timeout: int = DEFAULT_TIMEOUT, isolated: bool = True
     ) -> None:
         """The user's own interpreter is not isolated: a backend built from source is found through PYTHONPATH."""
-        if not hasattr(os, "fork"):
-            raise LegalizeError("running a real backend needs Linux or macOS")
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115  (closed in close)
+        self.is_built_in = isinstance(driver, str) and driver in BUILT_IN_DRIVERS
+        self.driver_file = BUILT_IN_DRIVERS[str(driver)] if self.is_built_in else Path(driver).absolute()
+        self._subject = f"the {driver} backend" if self.is_built_in else f"the driver {driver}"
+        self._python, self._timeout = str(python), timeout
         withheld = ("PYTHONPATH", "PYTHONHOME") if isolated else ()
         inherited = {name: content for name, content in os.environ.items() if name not in withheld}
+        self._environment = inherited | {"OMP_NUM_THREADS": "1"}
+        self._worker: Process | None = None
+        self._start()
+
+    def _start(self) -> Process:
+        # The user's driver may need the network: there can be a board behind it.
+        network = "offline" if self.is_built_in else "online"
+        command = [self._python, str(_WORKER), str(self.driver_file), network, str(self._timeout)]
         try:
-            self._process = subprocess.Popen(
-                [str(python), str(_WORKER), driver],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                env=inherited | {"OMP_NUM_THREADS": "1"},
-                start_new_session=True,
-            )
+            self._worker = worker = Process(command, self._environment)
         except (OSError, ValueError) as error:
-            self._log.close()
-            raise LegalizeError(f"cannot start {python}: {getattr(error, 'strerror', error)}") from error
+            raise LegalizeError(
+                f"cannot start {self._python}: {getattr(error, 'strerror', error)}"
+            ) from error
         try:
-            self.version = self._await_greeting(timeout, f"{python} cannot import the {driver} backend")
+            traits = self._await_greeting(worker)
         except BaseException:
             self.close()
             raise
+        self.version: str = traits["version"]
+        self.has_exact_types: bool = traits["exact"]
+        self._forks: bool = traits["forks"]
+        self._is_fresh = True
+        return worker
 
-    def _await_greeting(self, timeout: int, complaint: str) -> str:
-        deadline = time.monotonic() + timeout + _GRACE_SECONDS
+    def _await_greeting(self, worker: Process) -> Any:
+        deadline = time.monotonic() + self._timeout + _GRACE_SECONDS
         # A wrapper script may print something of its own first.
-        while line := self._read_line(deadline):
-            if line.split()[:1] == ["ready"]:
-                return line.removeprefix("ready").strip()
-        self._log.seek(0)
-        log = self._log.read()
-        cause = _no_answer(timeout) if line is None else last_line(log) or "it exited"
-        if cause.startswith("SyntaxError") and log.count(b'File "') == 1:
+        while line := worker.receive(deadline):
+            if line.startswith("ready {"):
+                worker.printed()
+                return json.loads(line.removeprefix("ready"))
+        status, log = None if line is None else worker.exit_status(_GRACE_SECONDS), worker.printed()
+        if line is None or messages.tells_of_timeout(log):
+            cause = _no_answer(self._timeout)
+        elif f'File "{_WORKER}'.encode() in log and messages.last_line(log).startswith("SyntaxError"):
             cause = "it is older than Python 3.6"
-        raise LegalizeError(f"{complaint}: {cause}")
+        else:
+            cause = _crash(status) or messages.last_line(log) or "it exited"
+        error = LegalizeError(f"{self._python} cannot import {self._subject}: {cause}")
+        raise error._with_driver_traceback("" if self.is_built_in else messages.traceback_in(log, _WORKER))
 
     def run(
         self,
@@ -89,17 +109,32 @@ class Session:
         outputs: Sequence[str],
         timeout: int = DEFAULT_TIMEOUT,
     ) -> Outcome:
-        """Load the model once and run it on each sample."""
-        with tempfile.TemporaryDirectory(prefix="legalize-") as name:
+        """Run the model on each sample, in a scratch folder."""
+        may_be_corrupt = self._worker is not None and not self._is_fresh
+        outcome = self._run(model, samples, outputs, timeout)
+        # Without a fork, an earlier model may have done the damage.
+        return self._run(model, samples, outputs, timeout) if outcome.crashed and may_be_corrupt else outcome
+
+    def _run(
+        self,
+        model: bytes | Path,
+        samples: Sequence[Mapping[str, NDArray[Any]]],
+        outputs: Sequence[str],
+        timeout: int,
+    ) -> Outcome:
+        worker = self._worker or self._start()
+        self._is_fresh = self._forks
+        with tempfile.TemporaryDirectory(prefix="legalize-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
+            (folder / "scratch").mkdir()
+            (folder / "exception").touch()
+            (folder / "trace").touch()
             if isinstance(model, bytes):
                 (folder / "model.onnx").write_bytes(model)
                 model = folder / "model.onnx"
-            (folder / "log").touch()
-            (folder / "exception").touch()
             for sample, feeds in enumerate(samples):
                 for index, array in enumerate(map(np.asarray, feeds.values())):
-                    plain = array.astype(str) if array.dtype.kind == "O" else array
+                    plain = array.astype(str) if array.dtype.kind == "O" else np.asarray(array, order="C")
                     np.save(folder / f"in-{sample}-{index}.npy", plain, allow_pickle=False)
             request = {
                 "folder": name,
@@ -108,49 +143,19 @@ class Session:
                 "outputs": list(outputs),
                 "timeout": timeout,
             }
-            return _outcome(folder, self._ask(request, timeout), timeout)
-
-    def _ask(self, request: Mapping[str, Any], timeout: int) -> int | None:
-        """The status with which the model's process ended. None if the worker itself is gone."""
-        assert self._process.stdin is not None
-        unsent = memoryview(json.dumps(request).encode() + b"\n")
-        try:
-            while unsent:
-                unsent = unsent[self._process.stdin.write(unsent) :]
-        except BrokenPipeError:
-            return None
-        reply = self._read_line(time.monotonic() + timeout + _GRACE_SECONDS)
-        if reply is None:  # the backend has disarmed the worker's own alarm
-            self._kill()
-            return -signal.SIGALRM
-        return int(reply) if reply else None
-
-    def _read_line(self, deadline: float) -> str | None:
-        """Empty at the end of the stream, and None once the time is up."""
-        assert self._process.stdout is not None
-        line = b""
-        with selectors.DefaultSelector() as selector:
-            selector.register(self._process.stdout, selectors.EVENT_READ)
-            while not line.endswith(b"\n"):
-                if time.monotonic() > deadline or not selector.select(deadline - time.monotonic()):
-                    return None
-                if not (byte := self._process.stdout.read(1)):
-                    break
-                line += byte
-        return line.decode(errors="replace")
-
-    def _kill(self) -> None:
-        """The worker leads a process group, so this reaches the model's process too."""
-        if self._process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+            worker.send(json.dumps(request))
+            reply = worker.receive(time.monotonic() + timeout + _GRACE_SECONDS)
+            status = int(reply) if reply else None if reply is None else worker.exit_status(_GRACE_SECONDS)
+            outcome = _outcome(folder, status, worker.printed(), timeout)
+            if not reply or outcome.timed_out:
+                self.close()
+            return outcome
 
     def close(self) -> None:
-        self._kill()
-        for stream in (self._process.stdin, self._process.stdout, self._log):
-            if stream is not None:
-                stream.close()
+        """The next run, if there is one, starts a new worker."""
+        if self._worker is not None:
+            self._worker.close()
+            self._worker = None
 
     def __enter__(self) -> Session:
         return self
@@ -159,21 +164,32 @@ class Session:
         self.close()
 
 
-def _outcome(folder: Path, status: int | None, timeout: int) -> Outcome:
-    if status is None:
-        return Outcome(failure="the backend's worker process ended")
-    if status == -signal.SIGALRM:
-        return Outcome(failure=_no_answer(timeout), timed_out=True)
-    if status != 0 or not (folder / "done.json").exists():
-        crash = f"crashed with {signal.Signals(-status).name}. " if status < 0 else ""
-        cause = cause_of((folder / "exception").read_bytes(), (folder / "log").read_bytes())
-        return Outcome(failure=(crash + cause).strip() or "it exited")
-    done = json.loads((folder / "done.json").read_text())
-    outputs = [
-        [np.load(folder / f"out-{sample}-{index}.npy") for index in range(count)]
-        for sample, count in enumerate(done["counts"])
-    ]
-    return Outcome(outputs, load_seconds=done["seconds"][0], run_seconds=done["seconds"][1:])
+def _outcome(folder: Path, status: int | None, log: bytes, timeout: int) -> Outcome:
+    """The status is that of the model's process, and None if that has not ended."""
+    if status == 0 and (folder / "done.json").exists():
+        done = json.loads((folder / "done.json").read_text())
+        outputs = [
+            [np.load(folder / f"out-{sample}-{index}.npy") for index in range(count)]
+            for sample, count in enumerate(done["counts"])
+        ]
+        loading, *running = done["seconds"]
+        return Outcome(outputs, printed=messages.last_line(log), load_seconds=loading, run_seconds=running)
+    trace, exception = (folder / "trace").read_bytes(), (folder / "exception").read_bytes()
+    traceback = messages.traceback_in(trace, _WORKER)
+    if status is None or messages.tells_of_timeout(trace):
+        return Outcome(failure=_no_answer(timeout), traceback=traceback, timed_out=True)
+    ending = _crash(status) or ("" if exception else f"it exited with status {status}")
+    failure = ". ".join(filter(None, (ending, messages.cause_of(exception, log))))
+    return Outcome(
+        failure=failure, traceback=traceback, printed=messages.last_line(log), crashed=bool(ending)
+    )
+
+
+def _crash(status: int | None) -> str:
+    if status is None or status >= 0:
+        return ""
+    names = {each.value: each.name for each in signal.Signals}
+    return f"crashed with {names.get(-status, f'signal {-status}')}"
 
 
 def _no_answer(timeout: int) -> str:

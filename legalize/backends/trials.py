@@ -8,10 +8,12 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx.parser
 
 from legalize._errors import LegalizeError
 from legalize._progress import announce
@@ -26,12 +28,11 @@ from legalize.verification.comparison import Comparison, Tolerance, Verdict, ove
 BACKEND_RTOL = 1e-3
 """Another library's kernels sum in another order, so this is wider than the tolerance between rewrites."""
 
-_LOWEST_RANK = {"mxnet": 1, "opencv": 2}
-"""These have no smaller rank, and return every dtype as float32."""
 _TIMEOUT_VARIABLE = "LEGALIZE_BACKEND_TIMEOUT"
 _BASE_SECONDS = 60
 _BYTES_PER_SECOND = 2e8
 _VALUES_SHOWN = 6
+_VECTOR_MODEL = '<ir_version: 4, opset_import: ["" : 9]> g (float[3] x) => (float[3] y) { y = Relu(x) }'
 
 
 @dataclass(frozen=True)
@@ -54,53 +55,75 @@ class Symptom:
     expected: str = ""
     actual: str = ""
     timed_out: bool = False
+    traceback: str = ""
+    """That of the user's driver."""
 
 
 class Backend:
     def __init__(self, choice: Choice, session: Session) -> None:
         self.name = choice.name or f"{choice.driver} {session.version}".strip() + f" ({choice.python})"
         self.runs = 0
-        self._session = session
-        self._lowest_rank = _LOWEST_RANK.get(choice.driver, 0)
+        self.session = session
+        self.remarks: list[str] = []
+        """On the last trial: outputs that came back as another type, and what the user's driver printed."""
 
     def trial(self, document: Document, cases: Sequence[Case], tolerance: Tolerance) -> Symptom | Comparison:
         """The first thing that went wrong, or else how much the agreement shows."""
         self.runs += 1
+        self.remarks = []
         announce(f"running on {self.name}" + (f", run {self.runs}" if self.runs > 1 else ""))
         names = [each.name for each in document.skeleton.graph.output]
         with tempfile.TemporaryDirectory(prefix="legalize-") as folder:
             saving.save(document, path := Path(folder, "model.onnx"))
-            outcome = self._session.run(path, [case.feeds for case in cases], names, _timeout(document))
+            outcome = self.session.run(path, [case.feeds for case in cases], names, _timeout(document))
+        is_users = not self.session.is_built_in
         if outcome.failure:
-            return Symptom(outcome.failure, cases[0], timed_out=outcome.timed_out)
+            traceback = outcome.traceback if is_users else ""
+            return Symptom(outcome.failure, cases[0], timed_out=outcome.timed_out, traceback=traceback)
+        if is_users and outcome.printed:
+            self.remarks.append(f"the driver printed something, ending in: {outcome.printed}")
         verdicts: dict[str, list[Comparison]] = {}
         for case, results in zip(cases, outcome.outputs, strict=True):
             if len(results) != len(names):
-                return Symptom(f"it gives {len(results)} outputs in place of {len(names)}", case)
+                return Symptom(f"the driver returns {len(results)} arrays for {len(names)} outputs", case)
             for name, result in zip(names, results, strict=True):
                 if (expected := case.expected.get(name)) is None:
                     continue
-                actual = self._as_declared(result, expected)
+                actual = self.as_declared(result, expected)
                 verdict = tolerance.compare(expected, actual, name)
                 if verdict.verdict is Verdict.MISMATCHED:
                     return Symptom(
                         verdict.detail, case, name, verdict.largest_error, *_excerpts(expected, actual)
                     )
+                if name not in verdicts and actual is not result and actual.dtype != object:
+                    self.remarks.append(
+                        f"{self.name} returns '{name}' as {_type_of(result)}, not {_type_of(expected)}"
+                    )
                 verdicts.setdefault(name, []).append(verdict)
         return worst(map(over_samples, verdicts.values()))
 
-    def _as_declared(self, actual: Array, expected: Array) -> Array:
+    def as_declared(self, actual: Array, expected: Array) -> Array:
         """Undo what the backend's way of returning tensors does to them, where that loses nothing."""
-        if expected.ndim < self._lowest_rank == actual.ndim and actual.size == expected.size:
-            actual = actual.reshape(expected.shape)
         if actual.dtype.kind == "U":
             return actual.astype(object)
-        if self._lowest_rank and actual.dtype != expected.dtype:
+        if self.session.has_exact_types:
+            return actual
+        is_padded = expected.ndim < min(2, actual.ndim) and actual.size == expected.size == max(actual.shape)
+        if is_padded and (actual.ndim == 1 or actual.ndim == self._lowest_rank):
+            actual = actual.reshape(expected.shape)
+        if actual.dtype != expected.dtype and expected.dtype != object:
             with np.errstate(all="ignore"):
                 converted = actual.astype(expected.dtype)
             if expected.dtype.kind == "f" or np.array_equal(converted, actual):
                 return converted
         return actual
+
+    @cached_property
+    def _lowest_rank(self) -> int:
+        """That in which a vector comes back. Any other axis too many is an op's mistake."""
+        model = onnx.parser.parse_model(_VECTOR_MODEL).SerializeToString()
+        outcome = self.session.run(model, [{"x": np.ones(3, np.float32)}], ["y"])
+        return max((each.ndim for results in outcome.outputs for each in results), default=1)
 
 
 @contextmanager
@@ -141,6 +164,10 @@ def _chosen_timeout() -> int:
     return int(text)
 
 
+def _type_of(array: Array) -> str:
+    return f"{array.dtype}{list(array.shape)}"
+
+
 def _excerpts(expected: Array, actual: Array) -> tuple[str, str]:
     """The type of each, and the values from where they are furthest apart."""
     start = 0
@@ -153,6 +180,6 @@ def _excerpts(expected: Array, actual: Array) -> tuple[str, str]:
         shown = array.reshape(-1)[start : start + _VALUES_SHOWN].tolist()
         words = [f"{each:.6g}" if isinstance(each, float) else str(each) for each in shown]
         words = ["..."] * (start > 0) + words + ["..."] * (start + _VALUES_SHOWN < array.size)
-        return f"{array.dtype}{list(array.shape)}  {' '.join(words)}"
+        return f"{_type_of(array)}  {' '.join(words)}"
 
     return excerpt(expected), excerpt(actual)

@@ -1,177 +1,171 @@
-"""Runs models on a real backend, in that backend's own interpreter.
+"""Runs models through a driver, in the backend's own interpreter.
 
-This script stands alone: it must work on Python 3.6 without legalize installed. It imports the backend
-once, then answers one JSON request per line. Each model runs in a forked child, because backends
-segfault and hang on some models.
+This script stands alone: it must work on Python 3.6 without legalize installed. It imports the driver once,
+then answers one JSON request per line. Where a fork is safe, each model gets a child of its own, because
+backends crash, leak and corrupt their memory on some models.
 """
 
+import faulthandler
+import functools
 import json
 import os
-import runpy
-import signal
+import platform
+import struct
 import sys
 import time
+import traceback
+import types
 from typing import Any, Callable, Dict, List
 
-import numpy as np
-
-Feeds = Dict[str, Any]
-Runner = Callable[[Feeds], List[Any]]
+Runner = Callable[[Dict[str, Any]], Any]
 Loader = Callable[[str, List[str]], Runner]
 
-
-def mxnet() -> Loader:
-    os.environ["MXNET_ENGINE_TYPE"] = "NaiveEngine"  # the threaded engine does not survive a fork
-    import mxnet as mx
-    import onnx  # noqa: F401  (imported before the fork, to save every child the time)
-    from mxnet.contrib.onnx import import_model
-
-    def load(path: str, outputs: List[str]) -> Runner:
-        symbol, weights, statistics = import_model(path)
-
-        def run(feeds: Feeds) -> List[Any]:
-            data = _mxnet_data(mx, symbol, feeds)
-            if len({array.shape[0] for array in data.values()}) != 1:  # Module wants one batch size
-                bound = symbol.bind(mx.cpu(), {**weights, **data}, aux_states=statistics, grad_req="null")
-                return [output.asnumpy() for output in bound.forward(is_train=False)]
-            module = mx.mod.Module(symbol, data_names=list(data), label_names=None, context=mx.cpu())
-            module.bind([(name, array.shape) for name, array in data.items()], for_training=False)
-            module.set_params(weights, statistics, allow_extra=True)
-            module.forward(mx.io.DataBatch(list(data.values())), is_train=False)
-            return [output.asnumpy() for output in module.get_outputs()]
-
-        return run
-
-    return load
+_SOCKET_CALL = {"x86_64": 41, "aarch64": 198}
 
 
-def gluon() -> Loader:
-    mxnet()
-    import mxnet as mx
-    from mxnet.contrib.onnx import import_to_gluon
+def go_offline() -> None:
+    """Let this process and its children open no socket but a local one: some backends carry telemetry."""
+    if sys.platform != "linux" or platform.machine() not in _SOCKET_CALL:
+        return
+    import ctypes
 
-    def load(path: str, outputs: List[str]) -> Runner:
-        block = import_to_gluon(path, mx.cpu())
-
-        def run(feeds: Feeds) -> List[Any]:
-            result = block(*[mx.nd.array(np.atleast_1d(array)) for array in feeds.values()])
-            return [output.asnumpy() for output in (result if isinstance(result, list) else [result])]
-
-        return run
-
-    return load
-
-
-def _mxnet_data(mx: Any, symbol: Any, feeds: Feeds) -> Feeds:
-    """Inputs as users pass them: through `mx.nd.array`, so as float32 and never of rank 0."""
-    used = set(symbol.list_inputs())
-    return {name: mx.nd.array(np.atleast_1d(array)) for name, array in feeds.items() if name in used}
-
-
-def caffe2() -> Loader:
-    import onnx
-    from caffe2.python.onnx import backend
-
-    def load(path: str, outputs: List[str]) -> Runner:
-        prepared = backend.prepare(onnx.load(path))
-        return lambda feeds: list(prepared.run(feeds))
-
-    return load
+    load, skip_unless, give = 0x20, 0x15, 0x06
+    allow, deny, local = 0x7FFF0000, 0x00050000 | 13, 1
+    seccomp_filter = [
+        (load, 0, 0, 0),  # the number of the system call
+        (skip_unless, 0, 2, _SOCKET_CALL[platform.machine()]),
+        (load, 0, 0, 16),  # its first argument, the address family
+        (skip_unless, 0, 1, local),
+        (give, 0, 0, allow),
+        (give, 0, 0, deny),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in seccomp_filter))
+    program = struct.pack("HP", len(seccomp_filter), ctypes.addressof(code))
+    no_new_privileges, set_seccomp, filter_mode = 38, 22, 2
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.prctl(no_new_privileges, 1, 0, 0, 0) or libc.prctl(set_seccomp, filter_mode, program, 0, 0):
+        raise OSError(ctypes.get_errno(), "the backend cannot be kept off the network")
 
 
-def opencv() -> Loader:
-    import cv2
-
-    def load(path: str, outputs: List[str]) -> Runner:
-        net = cv2.dnn.readNetFromONNX(path)
-
-        def run(feeds: Feeds) -> List[Any]:
-            for name, array in feeds.items():
-                # Old bindings read a plain array of rank 3 as an image with channels.
-                net.setInput(cv2.Mat(np.ascontiguousarray(array, np.float32), wrap_channels=False), name)
-            return list(net.forward(outputs))
-
-        return run
-
-    return load
+def import_driver(path: str) -> types.ModuleType:
+    sys.path.append(os.path.dirname(path))  # last, so that a driver named after its backend does not hide it
+    driver = sys.modules["legalize_driver"] = types.ModuleType("legalize_driver")
+    driver.__file__ = path
+    with open(path, "rb") as source:
+        exec(compile(source.read(), path, "exec", dont_inherit=True), vars(driver))
+    return driver
 
 
-def onnxruntime() -> Loader:
-    import onnxruntime
-
-    def load(path: str, outputs: List[str]) -> Runner:
-        session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-        return lambda feeds: list(session.run(outputs, feeds))
-
-    return load
+def loader_of(driver: Any) -> Loader:
+    if callable(getattr(driver, "run", None)):
+        return lambda path, outputs: functools.partial(driver.run, path)
+    if callable(getattr(driver, "load", None)):
+        return driver.load  # type: ignore[no-any-return]
+    raise TypeError("the driver defines no function run(path, feeds)")
 
 
-DRIVERS = {driver.__name__: driver for driver in (mxnet, gluon, caffe2, opencv, onnxruntime)}
+def may_fork(driver: Any) -> bool:
+    """A child has none of its parent's other threads, and would wait for them forever."""
+    has_no_threads = sys.platform == "linux" and len(os.listdir("/proc/self/task")) <= 2  # with the watchdog
+    return hasattr(os, "fork") and bool(getattr(driver, "FORK", has_no_threads))
 
 
-def serve(load: Loader, request: Dict[str, Any]) -> None:
+def run_model(load: Loader, request: Dict[str, Any]) -> Dict[str, Any]:
     """Run one model on each set of inputs. Arrays travel as numbered files, since names can be anything."""
-    folder = request["folder"]
+    import numpy as np
+
+    place = functools.partial(os.path.join, request["folder"])
     started = time.perf_counter()
     run = load(request["model"], request["outputs"])
     seconds, counts = [time.perf_counter() - started], []
     for sample, names in enumerate(request["inputs"]):
-        feeds = {
-            name: np.load(os.path.join(folder, f"in-{sample}-{index}.npy"))
-            for index, name in enumerate(names)
-        }
+        feeds = {name: np.load(place(f"in-{sample}-{index}.npy")) for index, name in enumerate(names)}
         started = time.perf_counter()
         results = run(feeds)
         seconds.append(time.perf_counter() - started)
+        if not isinstance(results, (list, tuple)):
+            raise TypeError(f"the driver must return a list of arrays, not {type(results).__name__}")
         counts.append(len(results))
-        for index, result in enumerate(results):
-            is_text = isinstance(result, np.ndarray) and result.dtype.kind == "O"
-            path = os.path.join(folder, f"out-{sample}-{index}.npy")
-            np.save(path, result.astype(str) if is_text else result, allow_pickle=False)
-    with open(os.path.join(folder, "done.json"), "w") as file:
-        json.dump({"seconds": seconds, "counts": counts}, file)
+        for index, result in enumerate(map(np.asarray, results)):
+            if result.dtype.kind == "O" and not all(isinstance(each, (str, bytes)) for each in result.flat):
+                raise TypeError(
+                    f"the driver's output {index} is {type(results[index]).__name__}, not an array"
+                )
+            np.save(
+                place(f"out-{sample}-{index}.npy"), result.astype(str) if result.dtype.kind == "O" else result
+            )
+    return {"seconds": seconds, "counts": counts}
+
+
+def serve(load: Loader, request: Dict[str, Any]) -> int:
+    """Leaves `done.json`, or `trace` with where the driver raised, crashed or hung. The exit status."""
+    place, home = functools.partial(os.path.join, request["folder"]), os.getcwd()
+    with open(place("trace"), "w", encoding="utf-8", errors="replace") as trace:
+        faulthandler.enable(trace, all_threads=False)
+        faulthandler.dump_traceback_later(request["timeout"], file=trace, exit=True)
+        try:
+            os.chdir(place("scratch"))
+            done = run_model(load, request)
+            with open(place("done.json"), "w") as file:
+                json.dump(done, file)
+        except BaseException as error:
+            trace.write(own_traceback())
+            with open(place("exception"), "wb") as raised:
+                raised.write(f"{type(error).__name__}: {error}".encode(errors="replace"))
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+            faulthandler.disable()
+            os.chdir(home)
+            sys.stdout.flush()
+            sys.stderr.flush()
+    return 0
 
 
 def serve_in_child(load: Loader, request: Dict[str, Any]) -> int:
     """The child's exit status, or minus the signal that ended it."""
     child = os.fork()
     if child == 0:
-        status = 1
         try:
-            log = os.open(os.path.join(request["folder"], "log"), os.O_WRONLY | os.O_CREAT)
-            os.dup2(log, 1)
-            os.dup2(log, 2)
-            signal.alarm(request["timeout"])
             serve(load, request)
-            status = 0
-        except BaseException as error:
-            with open(os.path.join(request["folder"], "exception"), "wb") as file:
-                file.write(f"{type(error).__name__}: {error}".encode(errors="replace"))
-            sys.stdout.flush()
-            sys.stderr.flush()
         finally:
-            os._exit(status)
+            os._exit(0)
     status = os.waitpid(child, 0)[1]
     return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
-def version_of(driver: str) -> str:
-    if driver != "caffe2":
-        return str(sys.modules[{"gluon": "mxnet", "opencv": "cv2"}.get(driver, driver)].__version__)
-    # Caffe2 goes by the version of the PyTorch that it came with, if any, which takes long to import.
-    packages = os.path.dirname(sys.modules["caffe2"].__path__[0])
-    path = os.path.join(packages, "torch", "version.py")
-    return str(runpy.run_path(path)["__version__"]) if os.path.exists(path) else ""
+def own_traceback() -> str:
+    """That of the exception being handled, without this file's frames."""
+    kind, error, frames = sys.exc_info()
+    while frames is not None and frames.tb_frame.f_code.co_filename == __file__:
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(kind, error, frames))
 
 
-def main() -> None:
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # backends print, and that must not reach the channel
-    load = DRIVERS[sys.argv[1]]()
-    print("ready", version_of(sys.argv[1]), file=replies, flush=True)
-    for line in sys.stdin:
-        print(serve_in_child(load, json.loads(line)), file=replies, flush=True)
+def main(path: str, network: str, patience: str) -> None:
+    # A driver may print, and may start a program such as ssh that reads: neither must touch the channel.
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.path[:] = [each for each in sys.path if each != os.path.dirname(__file__)]
+    faulthandler.enable(all_threads=False)
+    faulthandler.dump_traceback_later(int(patience), exit=True)
+    try:
+        if network == "offline":
+            go_offline()
+        import numpy  # noqa: F401  (before the fork, to save every child the time)
+
+        driver = import_driver(path)
+        load, forks = loader_of(driver), may_fork(driver)
+    except BaseException:
+        sys.exit(own_traceback())
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+    sys.stdout.flush()
+    traits = {"version": str(getattr(driver, "VERSION", "")), "exact": hasattr(driver, "EXACT_TYPES")}
+    print("ready", json.dumps({**traits, "forks": forks}), file=replies, flush=True)
+    for line in requests:
+        print((serve_in_child if forks else serve)(load, json.loads(line)), file=replies, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

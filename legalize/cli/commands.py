@@ -89,6 +89,7 @@ def main_job(
         list[str] | None, Option(metavar="RULE", help="Do without a rule or pass. Repeatable.")
     ] = None,
     confirm: Annotated[bool, Option("--confirm", help="Test the result on the real backend.")] = False,
+    driver: options.Driver = None,
     backend_python: options.BackendPython = None,
     external_data: Annotated[
         bool, Option("--external-data", help="Put the weights in a file of their own.")
@@ -110,7 +111,7 @@ def main_job(
         from legalize.reporting.delivery import Delivery
 
         delivery = Delivery(model, options.file_to_write(output), report, external_data)
-        delivery.check(other_inputs=[inputs, Path(target)])
+        delivery.check(other_inputs=[inputs, Path(target), Path(driver) if driver else None])
         result = legalize.legalize(
             model,
             target,
@@ -118,6 +119,7 @@ def main_job(
             strict=strict,
             skip=skip or (),
             confirm=confirm,
+            driver=driver,
             backend_python=backend_python,
             **sampling,
         )
@@ -172,6 +174,7 @@ def bisect(
         Path | None,
         Option("--output", "-o", metavar="DIR", help="Write a minimal model and its inputs here."),
     ] = None,
+    driver: options.Driver = None,
     backend_python: options.BackendPython = None,
     input_shape: options.InputShapes = None,
     inputs: options.Inputs = None,
@@ -184,7 +187,7 @@ def bisect(
     with progress():
         from legalize.backends.diagnosis import diagnose
 
-        diagnosis = diagnose(model, target, backend_python, output, **sampling)
+        diagnosis = diagnose(model, target, backend_python, output, driver=driver, **sampling)
     say(*summaries.diagnosis(diagnosis))
     raise Exit(NEGATIVE if diagnosis.finding else 0)
 

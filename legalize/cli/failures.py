@@ -21,6 +21,7 @@ def explain(error: Exception, verbose: bool = False) -> int:
             warn(
                 f"error: {error.summary}",
                 *summaries.grouped(error.violations, verbose),
+                *error._traceback.splitlines(),
                 "",
                 "Nothing was written.",
             )
@@ -28,7 +29,10 @@ def explain(error: Exception, verbose: bool = False) -> int:
         case VerificationError():
             warn(f"error: verification failed: {error}", *_what_next(error))
             return OUR_BUG
-        case LegalizeError() | OSError():
+        case LegalizeError():
+            warn(f"error: {error.args[0]}", *error._traceback.splitlines())
+            return BAD_INPUT
+        case OSError():
             warn(f"error: {error}")
             return BAD_INPUT
         case MemoryError():

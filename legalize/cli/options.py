@@ -47,6 +47,12 @@ Seed = Annotated[int, Option(metavar="N", help="Seed of the sampled inputs.", sh
 BackendPython = Annotated[
     str | None, Option(metavar="PATH", help="Run on the backend that this interpreter has installed.")
 ]
+Driver = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|FILE.py", help="How to run a model: a built-in driver, or a file with run(path, feeds)."
+    ),
+]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="List every rule and node.")]
 
 

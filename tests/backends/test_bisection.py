@@ -130,7 +130,7 @@ def test_a_node_that_crashes_the_backend():
     text = """g (float[2] x) => (float[2] y) {
         r = Relu(x) c = Constant<value_float = 2.0>() s = Add(r, c) y = Neg(s) }"""
     finding = find(listed(text, 12), "caffe2@1.10")
-    assert (finding.op, finding.symptom.detail) == ("Constant", "crashed with SIGSEGV.")
+    assert (finding.op, finding.symptom.detail) == ("Constant", "crashed with SIGSEGV")
 
 
 def test_a_header_that_the_backend_rejects_is_no_nodes_fault():

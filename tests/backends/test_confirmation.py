@@ -138,7 +138,7 @@ def test_a_target_without_a_backend_takes_any_onnx_runtime():
     ("statement", "saying"),
     [
         ("os.kill(os.getpid(), signal.SIGSEGV)", "crashed with SIGSEGV"),
-        ("os.kill(os.getppid(), signal.SIGKILL); os._exit(0)", "worker process ended"),
+        ("os.kill(os.getppid(), signal.SIGKILL); os._exit(0)", "crashed with SIGKILL"),
         ("time.sleep(600)", "no answer within 2 s"),
     ],
 )

@@ -7,6 +7,8 @@ from legalize.targets.catalog import find_target
 from tests import harness
 from tests.support import as_model, assert_legalizes, assert_refused, installed
 
+GLUON = harness.CASES.with_name("backends") / "run_gluon.py"
+
 TARGETS = ["mxnet", "mxnet@1.3", "mxnet@1.9"]
 ARGMAX = "a = ArgMax<axis = 1, keepdims = 0>(x)"
 
@@ -45,7 +47,7 @@ def test_flow(flow, target):
     result = assert_legalizes(model, target, samples=samples)
     expected = harness.run_in_onnxruntime(model, samples)
     for backend in installed(*find_target(target).backends) if target == "mxnet" else ():
-        assert harness.backend_fault(backend, result.model, samples, expected, driver="gluon") == ""
+        assert harness.backend_fault(backend, result.model, samples, expected, driver=GLUON) == ""
 
 
 @pytest.mark.parametrize(

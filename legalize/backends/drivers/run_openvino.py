@@ -1,0 +1,24 @@
+"""OpenVINO's CPU plugin, in float32."""
+
+from typing import Any, Callable, Dict, List
+
+import numpy as np
+from openvino.runtime import Core, get_version
+
+FORK = True
+VERSION = get_version().partition("-")[0]
+
+
+def load(path: str, outputs: List[str]) -> Callable[[Dict[str, Any]], List[Any]]:
+    core = Core()
+    compiled = core.compile_model(
+        core.read_model(path), "CPU", {"ENFORCE_BF16": "NO", "CPU_THREADS_NUM": "1"}
+    )
+
+    def run(feeds: Dict[str, Any]) -> List[Any]:
+        request = compiled.create_infer_request()
+        # A lone input goes by position, since it can lose its name.
+        request.infer(list(feeds.values()) if len(feeds) == 1 else feeds)
+        return [np.array(request.get_output_tensor(index).data) for index in range(len(compiled.outputs))]
+
+    return run
