@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import AttributeProto, TensorProto
@@ -19,17 +20,40 @@ DType = np.dtype[Any]
 NEWEST_OPSET = onnx.defs.onnx_opset_version()
 UNKNOWN_VERSION = 0
 """That of a node which does not fit the definition of its contrib op, and so has no signature."""
+INSTALLED_ONNX = f"the installed onnx {onnx.__version__}"
+"""For messages about what a newer one might know."""
 _Option = onnx.defs.OpSchema.FormalParameterOption
 
 
-@cache
+_ML_NAMES = {
+    16: "bfloat16",
+    17: "float8_e4m3fn",
+    18: "float8_e4m3fnuz",
+    19: "float8_e5m2",
+    20: "float8_e5m2fnuz",
+    21: "uint4",
+    22: "int4",
+    23: "float4_e2m1fn",
+}
+ML_DTYPES = {
+    code: np.dtype(getattr(ml_dtypes, name)) for code, name in _ML_NAMES.items() if hasattr(ml_dtypes, name)
+}
+"""The element types that NumPy lacks, and for which an onnx before 1.19 names a stand-in such as float32."""
+DTYPES_BY_CODE = {
+    code: ML_DTYPES[code] if code in _ML_NAMES else np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    for code in TensorProto.DataType.values()
+    if code != TensorProto.UNDEFINED and (code in ML_DTYPES or code not in _ML_NAMES)
+}
+"""All that the installed onnx and ml_dtypes know."""
+_CODES = {dtype: code for code, dtype in DTYPES_BY_CODE.items()}
+
+
 def dtype_of(code: int) -> DType:
-    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    return DTYPES_BY_CODE[code]
 
 
-@cache
 def code_of(dtype: DType) -> int:
-    return int(onnx.helper.np_dtype_to_tensor_dtype(dtype))
+    return _CODES.get(dtype) or int(onnx.helper.np_dtype_to_tensor_dtype(dtype))
 
 
 @cache
@@ -39,9 +63,7 @@ def is_float(dtype: DType | None) -> bool:
 
 
 _TENSOR_TYPES = {
-    f"tensor({name.lower()})": dtype_of(code)
-    for name, code in TensorProto.DataType.items()
-    if code != TensorProto.UNDEFINED
+    f"tensor({TensorProto.DataType.Name(code).lower()})": dtype for code, dtype in DTYPES_BY_CODE.items()
 }
 DTYPES_BY_NAME = {("string" if each.kind == "O" else each.name): each for each in _TENSOR_TYPES.values()}
 

@@ -103,7 +103,8 @@ def find_cases(wanted=lambda name: True):
     if not kept.exists():
         from onnx.backend.test.case.node import collect_testcases
 
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             suite = [
                 freeze_parameters(test) for test in map(_plain, collect_testcases()) if is_selected(test)
             ]

@@ -2,6 +2,8 @@
 
 import atexit
 import functools
+import re
+import unittest
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +11,11 @@ import onnx
 import onnxruntime
 
 import legalize
+from legalize._tensor_protos import from_array, to_array
 from legalize.backends.environments import environments
 from legalize.backends.session import Session
 from legalize.executor.interpreter import ExecutionError
+from legalize.io.opsets import all_nodes
 from legalize.io.reading import read
 from legalize.ir.loading import load
 from legalize.verification.samples import Recipe, Sampler
@@ -24,6 +28,7 @@ OPENCV = ("opencv@4.5", "opencv@4.6", "opencv@4.14")
 FIVE = MXNET + CAFFE2
 LOWEST_RANK = {"mxnet": 1, "opencv": 2, "mnn": 1, "ncnn": 1, "rknn": 1, "openvino": 1}
 """These may return a smaller tensor in this rank, and any in another dtype. Both are stated caveats."""
+_OMITTED = "omitted_operand"
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -31,12 +36,19 @@ onnxruntime.set_default_logger_severity(4)
 def parse(text, opset=9, raw_data=True):
     """A model from ONNX's text syntax. The header may be left out."""
     if not text.lstrip().startswith("<"):
+        if opset > onnx.defs.onnx_opset_version():
+            raise unittest.SkipTest(f"onnx {onnx.__version__} lacks opset {opset}")
         ir_version = max(4, next(release[1] for release in onnx.helper.VERSION_TABLE if release[2] >= opset))
         text = f'<ir_version: {ir_version}, opset_import: ["" : {opset}]> {text}'
-    model = onnx.parser.parse_model(text)
+    # An old parser takes no quoted names.
+    model = onnx.parser.parse_model(re.sub(r'(?:(?<=[(,])|(?<=, ))""(?=[,)])', _OMITTED, text))
+    for body in (model.graph, *model.functions):
+        for node in all_nodes(body.node):
+            for names in (node.input, node.output):
+                names[:] = ["" if name == _OMITTED else name for name in names]
     constants = [each.t for node in model.graph.node for each in node.attribute if each.HasField("t")]
     for tensor in [*model.graph.initializer, *constants] if raw_data else ():
-        tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor), tensor.name))
+        tensor.CopyFrom(from_array(to_array(tensor), tensor.name))
     return model
 
 

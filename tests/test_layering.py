@@ -56,7 +56,17 @@ def test_imports_go_one_way(layer):
     names = {name for path in SOURCES if layer_of(path) == layer for name in imports(path)}
     packages = {name.split(".")[1] for name in names if name.startswith("legalize.")}
     assert (
-        packages - {"_backports", "_errors", "_schemas", "_ceilings", "_spelling", "_environments", layer}
+        packages
+        - {
+            "_backports",
+            "_errors",
+            "_schemas",
+            "_ceilings",
+            "_spelling",
+            "_tensor_protos",
+            "_environments",
+            layer,
+        }
         <= MAY_IMPORT[layer]
     )
 

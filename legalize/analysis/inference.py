@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 
 from legalize._errors import InvalidModelError
 from legalize._schemas import NEWEST_OPSET, DType, Signature, signature
+from legalize._tensor_protos import from_array
 from legalize.analysis.constants import propagate_contents
 from legalize.analysis.shape_rules import DTYPE_RULES, SHAPE_RULES
 from legalize.ir.declarations import adopt_type
@@ -103,7 +103,7 @@ def _ask_onnx(node: Node, schema: Signature) -> None:
                 sizes[str(dim)] = dim
                 declared.tensor_type.shape.dim[axis].dim_param = str(dim)
         if value.weight is not None and value.weight.nbytes <= 8 * _MAX_SHAPE_DATA:
-            data[value.name] = numpy_helper.from_array(value.array())
+            data[value.name] = from_array(value.array())
     proto = export_node(freeze_node(node), onnx.NodeProto())
     opsets = [onnx.helper.make_opsetid(node.domain, node.version)]
     if node.domain:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from legalize._schemas import code_of
+from legalize._tensor_protos import from_array
 from legalize.backends.trials import Case, is_serializable
 from legalize.io.document import Document
 from legalize.io.opsets import all_nodes
@@ -83,7 +84,7 @@ class Cutter:
         graph = document.skeleton.graph
         index = self._stored.get(value.name)
         if index is None:
-            graph.initializer.append(numpy_helper.from_array(value.array(), value.name))
+            graph.initializer.append(from_array(value.array(), value.name))
         else:
             if index in self._document.weights:
                 document.weights[len(graph.initializer)] = self._document.weights[index]

@@ -99,7 +99,8 @@ class Method:
             case "half_pixel" | "pytorch_half_pixel":
                 return (x + 0.5) / factor - 0.5
             case "half_pixel_symmetric":
-                offset = np.float32(size / 2) * (1 - np.float32(length) / (factor * np.float32(size)))
+                covered = np.float32(length) / (factor * np.float32(size))
+                offset = np.float32(size / 2) * (np.float32(1) - covered)
                 return np.asarray(offset + (x + 0.5) / factor - 0.5)
             case "tf_half_pixel_for_nn":
                 return (x + 0.5) / factor
@@ -143,4 +144,5 @@ def fit(sizes: Sequence[int], wanted: Sequence[int], policy: str) -> tuple[list[
     if policy == "stretch":
         return list(wanted), scales
     common = min(scales) if policy == "not_larger" else max(scales)
-    return [math.floor(np.float32(common) * np.float32(size) + 0.5) for size in sizes], [common] * len(sizes)
+    lengths = np.floor(np.array(sizes, np.float32) * common + 0.5)
+    return [int(each) for each in lengths], [common] * len(sizes)

@@ -12,6 +12,7 @@ from onnx import TensorProto
 
 from legalize._errors import InvalidModelError
 from legalize.io.file_kinds import LFS_POINTER
+from legalize.io.tensors import element_type
 from legalize.io.weights import SMALL_BYTES, OpenFile, Stored, Weight
 
 
@@ -94,7 +95,7 @@ class ExternalData:
 
 def checked_weight(tensor: TensorProto, source: OpenFile | bytes, offset: int, length: int | None) -> Weight:
     """The tensor's raw data, once its length is seen to fit its type and shape."""
-    if tensor.data_type not in TensorProto.DataType.values() or tensor.data_type in (0, TensorProto.STRING):
+    if element_type(tensor.data_type, tensor.name).kind == "O":
         raise InvalidModelError(f"tensor '{tensor.name}' has raw data of element type {tensor.data_type}")
     weight = Stored(tensor, source, offset)
     if min(tensor.dims, default=0) < 0 or length not in (None, weight.stored_bytes):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import onnx
 
 from legalize._errors import InvalidModelError
-from legalize._schemas import NEWEST_OPSET, Signature, ir_version_of, signature
+from legalize._schemas import INSTALLED_ONNX, NEWEST_OPSET, Signature, ir_version_of, signature
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
 _SINGLE_VERSION_DOMAINS = ("com.microsoft", "ai.onnx.preview.training")
@@ -24,7 +24,8 @@ def imported_opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int
             )
     if not 1 <= opsets.get("", 1) <= NEWEST_OPSET:
         raise InvalidModelError(
-            f"the model has opset {opsets['']}, but the installed onnx knows opsets 1 to {NEWEST_OPSET}"
+            f"the model has opset {opsets['']}, but {INSTALLED_ONNX} knows opsets 1 to {NEWEST_OPSET}"
+            + ". Upgrade onnx" * (opsets[""] > NEWEST_OPSET)
         )
     return opsets
 

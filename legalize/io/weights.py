@@ -12,10 +12,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 
 from legalize._errors import LegalizeError
 from legalize._schemas import DType, code_of, dtype_of
+from legalize._tensor_protos import bits_of, from_array, to_array
 from legalize.executor.registry import Array
 
 SMALL_BYTES = 16 * 2**10
@@ -38,7 +39,7 @@ class Weight:
     @property
     def stored_bytes(self) -> int:
         """The length of the raw data, in which narrow types are packed."""
-        return -(-math.prod(self.shape) * _bits(self.dtype) // 8)
+        return -(-math.prod(self.shape) * bits_of(self.dtype) // 8)
 
     @property
     def fingerprint(self) -> Hashable:
@@ -60,7 +61,7 @@ class Weight:
         """The data as ONNX's `raw_data` spells it."""
         array = self.load()
         if _is_packed(self.dtype):
-            yield numpy_helper.from_array(array).raw_data
+            yield from_array(array).raw_data
         else:
             yield np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
@@ -158,9 +159,7 @@ class Stored(Weight):
     def load(self) -> Array:
         if _is_packed(self.dtype):
             raw = bytes(self._view(0, self.stored_bytes))
-            return numpy_helper.to_array(
-                TensorProto(dims=self.shape, data_type=code_of(self.dtype), raw_data=raw)
-            )
+            return to_array(TensorProto(dims=self.shape, data_type=code_of(self.dtype), raw_data=raw))
         if self._offset % self.dtype.itemsize == 0:
             return np.frombuffer(self._view(0, self.nbytes), self.dtype).reshape(self.shape)
         # BLAS refuses unaligned data, and a weight inside a proto starts at any byte.
@@ -181,10 +180,5 @@ class Stored(Weight):
         return memoryview(self._source)[start : start + length]
 
 
-def _bits(dtype: DType) -> int:
-    narrow = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4": 4, "float6": 6}
-    return narrow.get(dtype.name.partition("_")[0], 8 * dtype.itemsize)
-
-
 def _is_packed(dtype: DType) -> bool:
-    return dtype.kind not in "fiub" and _bits(dtype) < 8
+    return dtype.kind not in "fiub" and bits_of(dtype) < 8

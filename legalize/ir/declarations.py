@@ -10,7 +10,7 @@ import onnx
 
 from legalize import _ceilings
 from legalize._errors import InvalidModelError, LegalizeError
-from legalize._schemas import dtype_of
+from legalize.io.tensors import element_type
 from legalize.ir.exporting import type_of
 from legalize.ir.graph import Graph, Model, Value
 from legalize.ir.sizes import Dim, symbol, unknown
@@ -28,9 +28,7 @@ def adopt_type(value: Value, declared: onnx.TypeProto, known_sizes: Mapping[str,
         value.container = declared if kind else None
         return
     tensor = declared.tensor_type
-    if tensor.elem_type not in onnx.TensorProto.DataType.values():
-        raise InvalidModelError(f"'{value.name}' has the unknown element type {tensor.elem_type}")
-    value.known_dtype = dtype_of(tensor.elem_type) if tensor.elem_type else None
+    value.known_dtype = element_type(tensor.elem_type, value.name) if tensor.elem_type else None
     if len(tensor.shape.dim) > _ceilings.RANK:
         raise InvalidModelError(
             f"'{value.name}' has rank {len(tensor.shape.dim)}; the limit is {_ceilings.RANK}"

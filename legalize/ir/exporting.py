@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 import onnx
 from google.protobuf.message import Message
-from onnx import AttributeProto, helper, numpy_helper
+from onnx import AttributeProto, helper
 
 from legalize._schemas import code_of, ir_version_of, signature
+from legalize._tensor_protos import from_array
 from legalize.executor.program import Program
 from legalize.io.document import Document
 from legalize.io.weights import SMALL_BYTES, InMemory, Weight
@@ -19,6 +20,10 @@ from legalize.ir.programs import FrozenGraph, FrozenNode, freeze
 from legalize.ir.sizes import Size
 
 _Proto = TypeVar("_Proto", bound=Message)
+_NODE_STRUCTURE = ("input", "output", "name", "op_type", "domain", "overload", "attribute")
+_NODE_ANNOTATIONS = [
+    each.name for each in onnx.NodeProto.DESCRIPTOR.fields if each.name not in _NODE_STRUCTURE
+]
 
 
 def export_model(model: Model) -> Document:
@@ -61,10 +66,8 @@ def export_region(
 
 def export_node(node: FrozenNode, proto: onnx.NodeProto) -> onnx.NodeProto:
     source = node.source.proto if node.source else None
-    if source is not None and (source.doc_string or source.metadata_props or source.device_configurations):
-        _copy_fields(
-            source, proto, but=("input", "output", "name", "op_type", "domain", "overload", "attribute")
-        )
+    if source is not None and any(getattr(source, name) for name in _NODE_ANNOTATIONS):
+        _copy_fields(source, proto, but=_NODE_STRUCTURE)
     proto.op_type = node.op
     if node.domain or (source is not None and source.HasField("domain")):
         proto.domain = node.domain
@@ -134,7 +137,7 @@ def _write_initializers(
             tensor.doc_string = value.tensor.doc_string
             tensor.metadata_props.extend(value.tensor.metadata_props)
         if weight.dtype.kind == "O":
-            tensor.string_data.extend(numpy_helper.from_array(weight.load()).string_data)
+            tensor.string_data.extend(from_array(weight.load()).string_data)
         elif weight.stored_bytes <= SMALL_BYTES:
             tensor.raw_data = b"".join(weight.chunks())
         else:
@@ -149,7 +152,7 @@ def _write_attribute(name: str, content: Any, kind: Any, proto: AttributeProto) 
         _write_graph(content, proto.g)
         return
     if isinstance(content, np.ndarray):
-        content = numpy_helper.from_array(content)
+        content = from_array(content)
     elif isinstance(content, str):
         content = content.encode(errors="surrogateescape")
     elif kind == AttributeProto.STRINGS:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from legalize._backports import tomllib
 from legalize._errors import LegalizeError
-from legalize._schemas import NEWEST_OPSET
+from legalize._schemas import INSTALLED_ONNX, NEWEST_OPSET
 from legalize._spelling import nearest
 from legalize.targets import files
 from legalize.targets.entries import Table
@@ -55,7 +55,10 @@ def canonical_name(name: str) -> str:
     if family == "opset":
         if version.isdecimal() and len(version) < 9 and int(version) in OPSETS:
             return f"opset@{int(version)}"
-        raise LegalizeError(f"unknown target '{name}': use opset@N with N from {OPSETS[0]} to {OPSETS[-1]}")
+        raise LegalizeError(
+            f"unknown target '{name}': use opset@N with N from {OPSETS[0]} to {OPSETS[-1]}, "
+            f"the newest that {INSTALLED_ONNX} knows"
+        )
     if family in ("onnxruntime", "ort"):
         raise LegalizeError(
             f"unknown target '{name}': use opset@N with the newest opset that your ONNX Runtime reads, "

@@ -10,7 +10,15 @@ from onnx import AttributeProto
 
 from legalize import _ceilings
 from legalize._environments import environment_tables
-from legalize._schemas import DTYPES_BY_NAME, NEWEST_OPSET, all_ops, is_withdrawn, signature, signatures_from
+from legalize._schemas import (
+    DTYPES_BY_NAME,
+    INSTALLED_ONNX,
+    NEWEST_OPSET,
+    all_ops,
+    is_withdrawn,
+    signature,
+    signatures_from,
+)
 from legalize._spelling import nearest
 from legalize.analysis.features import BROADCASTS, Broadcast, canonical_name, parameter_names
 from legalize.io.opsets import DEFAULT_DOMAINS
@@ -80,7 +88,10 @@ def check(table: Table) -> None:
         raise ValueError("the key 'opset' is missing")
     for key, low in (("opset", 7), ("min_opset", 1), ("rewrite_opset", 7)):
         if not low <= table.get(key, low) <= NEWEST_OPSET:
-            raise ValueError(f"{key} must be from {low} to {NEWEST_OPSET}, not {table[key]}")
+            raise ValueError(
+                f"{key} must be from {low} to {NEWEST_OPSET}, not {table[key]}"
+                + f": {INSTALLED_ONNX} knows no later one" * (table[key] > NEWEST_OPSET)
+            )
     if table.get("min_opset", 1) > table.get("opset", NEWEST_OPSET):
         raise ValueError(f"min_opset is {table['min_opset']}, which is above opset {table['opset']}")
     if table.get("ir_version", 3) < 3:

@@ -52,8 +52,9 @@ def constraint_of(allowed: Allowed) -> Any:
 
 
 def dtypes_of(table: Table, key: str = "dtypes") -> frozenset[DType] | None:
+    """A built-in file may list more than the installed onnx knows."""
     names = table.get(key, [ALL])
-    return None if ALL in names else frozenset(DTYPES_BY_NAME[name] for name in names)
+    return None if ALL in names else frozenset(each for name, each in DTYPES_BY_NAME.items() if name in names)
 
 
 def dtype_names(dtypes: frozenset[DType] | None, key: str = "dtypes") -> Table:

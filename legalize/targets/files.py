@@ -68,7 +68,7 @@ def amended(target: Target, table: Table) -> Target:
 
 
 def build(table: Table, name: str) -> Target:
-    opset, known = table.get("opset", NEWEST_OPSET), named_limits()
+    opset, known = min(table.get("opset", NEWEST_OPSET), NEWEST_OPSET), named_limits()
     limits = [known[each] for each in table.get("limits", ())]
     other_ops = table.get("other_ops", False)
     return Target(

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from legalize._schemas import DType, code_of, dtype_of
+from legalize._tensor_protos import to_array
 from legalize.executor.registry import Array, kernel
 
 
@@ -23,7 +25,7 @@ def constant(**attribute: Any) -> Array:
 
 
 def _dense(sparse: Any) -> Array:
-    values, indices = numpy_helper.to_array(sparse.values), numpy_helper.to_array(sparse.indices)
+    values, indices = to_array(sparse.values), to_array(sparse.indices)
     dense = np.zeros(tuple(sparse.dims), values.dtype)
     dense[np.unravel_index(indices, dense.shape) if indices.ndim == 1 else tuple(indices.T)] = values
     return dense
@@ -40,7 +42,8 @@ def cast(x: Array, *, to: int | str, saturate: int = 1, round_mode: str = "up") 
     if dtype.name == "float8_e8m0fnu":
         return np.asarray(numpy_helper.to_float8e8m0(x, bool(saturate), round_mode))
     if saturate and dtype.name.startswith("float8"):
-        return np.asarray(numpy_helper.saturate_cast(x.astype(np.float64), dtype))
+        largest = float(ml_dtypes.finfo(dtype).max)
+        x = np.asarray(np.clip(x.astype(np.float64), -largest, largest))
     if "int" in dtype.name and dtype.itemsize < 4 and x.dtype.kind == "f":
         x = x.astype(np.int64)  # so that what is out of range wraps around, as in most runtimes
     return x.astype(dtype)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from onnx.helper import tensor_dtype_to_np_dtype
 
+from legalize._schemas import dtype_of
 from legalize.executor.kernels.movement import ints
 from legalize.executor.registry import Array, kernel
 
@@ -28,7 +28,7 @@ def range_(start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> 
 @kernel("EyeLike")
 def eye_like(x: Array, *, k: int, dtype: int | None = None) -> Array:
     rows, columns = x.shape
-    return np.eye(rows, columns, k).astype(x.dtype if dtype is None else tensor_dtype_to_np_dtype(dtype))
+    return np.eye(rows, columns, k).astype(x.dtype if dtype is None else dtype_of(dtype))
 
 
 @kernel("Trilu")

@@ -121,7 +121,7 @@ def roi_align(
 
 def _bin_taps(start: Any, end: Any, bins: int, size: int, sampling_ratio: int, aligned: bool) -> _Tap:
     """Two taps for each sample of each bin, along one side of a box."""
-    width = (end - start if aligned else max(end - start, 1)) / bins
+    width = start.dtype.type((end - start if aligned else max(end - start, 1)) / bins)
     samples = sampling_ratio if sampling_ratio > 0 else max(math.ceil(width), 0)
     within = (np.arange(samples, dtype=start.dtype) + 0.5) * width / max(samples, 1)
     position = np.add.outer(start + np.arange(bins, dtype=start.dtype) * width, within)
