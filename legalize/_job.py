@@ -8,13 +8,21 @@ from dataclasses import dataclass, field, replace
 from legalize._errors import InvalidModelError, UnsupportedError, VerificationError, Violation
 from legalize._growth import Footprint, growth_caveats
 from legalize._progress import announce
-from legalize._report import Report, accuracy_caveats, input_caveats, report_pass, verification_caveats
+from legalize._report import (
+    Report,
+    accuracy_caveats,
+    input_caveats,
+    noise_caveats,
+    report_pass,
+    verification_caveats,
+)
 from legalize.io.document import Document
 from legalize.ir.declarations import InputShapes
 from legalize.ir.graph import Model
 from legalize.ir.loading import load, repair_what_only_the_checker_sees
 from legalize.ir.programs import freeze
 from legalize.rewrite.attempt import Stuck, Written, attempt
+from legalize.rewrite.halves import widen_halves
 from legalize.rewrite.manager import PassManager
 from legalize.rewrite.rules import Pass
 from legalize.targets.disputes import disputed_caveats
@@ -55,6 +63,7 @@ class Job:
         model = load(self.document, self.input_shapes)
         before = Footprint.of(model, self.document)
         disputes = list(disputed_caveats(model))
+        widening = widen_halves(model, self.target)
         verifier = Verifier(model, self.tolerance, self.seed, self.inputs)
 
         def after_change(pass_names: str) -> None:
@@ -63,13 +72,13 @@ class Job:
                 self._verify(verifier, manager, model, pass_names)
 
         manager = PassManager(model, self.target, self.passes, after_change)
-        changed = bool(self.input_shapes or model.repairs) or not is_legal(model, self.target)
+        changed = bool(self.input_shapes or model.repairs or widening) or not is_legal(model, self.target)
         changed = changed or repair_what_only_the_checker_sees(model, self.document)
         result = self._rewrite(manager) if changed else Written(self.document, model)
         findings = Findings()
         if self.verify != "off" and changed:
             announce("verifying")
-            findings = self._verify(verifier, manager, result.model, "")
+            findings = verifier.with_own_noise(self._verify(verifier, manager, result.model, ""), widening)
         unverified = verification_caveats(findings) if changed else []
         if self.strict and unverified:
             violations = [Violation(code="unverified", reason=each) for each in unverified]
@@ -81,6 +90,7 @@ class Job:
             *disputes,
             *foreign_caveats(result.model, self.target),
             *accuracy_caveats(manager.steps, findings),
+            *noise_caveats(widening, findings),
             *(fault.reason for fault in model_faults(result.model, self.target.caveats)),
             *growth_caveats(before, after, manager.steps),
             *unverified,
@@ -93,6 +103,7 @@ class Job:
             ],
             verdict=findings.whole.verdict,
             largest_error=findings.whole.largest_error,
+            noise=findings.noise,
             samples=len(verifier.samples),
             caveats=list(dict.fromkeys(caveats)),
             nodes_before=before.nodes,

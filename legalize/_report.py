@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from legalize.ir.graph import Model
+from legalize.rewrite.halves import Widening
 from legalize.rewrite.manager import PassLog
 from legalize.rewrite.rules import EXTRA_RULES
 from legalize.rewrite.steps import Step
@@ -51,6 +52,9 @@ class Report:
     bytes_before: int = 0
     """Of the model with all its weights, wherever they are stored."""
     bytes_after: int = 0
+    noise: float | None = None
+    """How far a backend's outputs may stray from the original's through the model's own rounding, as measured.
+    None unless the model has a quantizer or was widened, and was verified."""
     _steps: Sequence[Step] = field(default=(), repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -124,6 +128,25 @@ def accuracy_caveats(steps: Sequence[Step], findings: Findings) -> list[str]:
         ]
         counts.update(dict.fromkeys(notes, 1))
     return [f"{note}; it rewrote {_nodes(count)}" for note, count in counts.items()]
+
+
+def noise_caveats(widening: Widening | None, findings: Findings) -> Iterator[str]:
+    if widening:
+        names = " and ".join(sorted(each.name for each in widening.dtypes))
+        yield (
+            f"the model was widened from {names} to float32: its weights take twice the room, and its "
+            f"arithmetic no longer rounds or overflows as {names} does"
+        )
+    if findings.is_quantized:
+        amount = (
+            f"up to about {findings.noise:.2g}"
+            if findings.noise
+            else "whole steps, though no sample showed it"
+        )
+        yield (
+            "the model is quantized: where a backend rounds differently, a value lands on the next level, "
+            f"so that its results may stray by {amount}"
+        )
 
 
 def verification_caveats(findings: Findings) -> list[str]:

@@ -29,6 +29,11 @@ ELEMENTWISE = frozenset({*UNARY_OPS, *BROADCASTING_OPS, "Cast", "CastLike", "Cli
 """Each element of the result depends on the operands' elements at its position alone."""
 
 
+def is_quantizer(op: str) -> bool:
+    """Whether it rounds to levels, so that an error in the last digit can become a whole step."""
+    return op.startswith(("QuantizeLinear", "DynamicQuantize", "QLinear", "QGemm"))
+
+
 def selected_input(node: Node, result: Value) -> Value | None:
     """The input that every element of this result comes from unchanged, if there is one."""
     is_selection = node.op in SELECTING and not node.domain and (result is node.output or node.op == "Split")

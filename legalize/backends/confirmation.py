@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,16 +16,14 @@ from legalize.backends.choosing import Choice
 from legalize.backends.trials import BACKEND_RTOL, Backend, Symptom, for_model, started
 from legalize.executor.interpreter import ExecutionError
 from legalize.io.document import Document
-from legalize.ir.graph import Model, Node
+from legalize.ir.graph import Model
 from legalize.ir.loading import load
 from legalize.ir.programs import freeze
 from legalize.targets.target import Target
 from legalize.verification.comparison import Tolerance
-from legalize.verification.running import NoisyInterpreter
-from legalize.verification.samples import Recipe
-
-_NOISE_TRIALS = 3
-_NOISE_MARGIN = 4
+from legalize.verification.noise import Noise, everywhere
+from legalize.verification.running import BoundedInterpreter
+from legalize.verification.samples import Recipe, Sample
 
 
 def run_and_confirm(job: Job, choices: Sequence[Choice]) -> tuple[Document, Report]:
@@ -47,7 +44,7 @@ def run_and_confirm(job: Job, choices: Sequence[Choice]) -> tuple[Document, Repo
             outcome = backend.trial(document, cases, tolerance)
             if not isinstance(outcome, Symptom):
                 doubt = obstacle or ("" if outcome else outcome.detail)
-            elif _rounding_explains(outcome, result, tolerance, job.seed):
+            elif _rounding_explains(outcome, result, job.seed):
                 doubt = f"the model amplifies rounding errors: {outcome.detail}"
             else:
                 violations.append(_violation(outcome, document, backend, job.target, tolerance))
@@ -87,25 +84,16 @@ def _violation(
     )
 
 
-def _rounding_explains(symptom: Symptom, model: Model, tolerance: Tolerance, seed: int) -> bool:
-    """Whether the executor strays as far from itself when it rounds differently, as before a quantizer."""
+def _rounding_explains(symptom: Symptom, model: Model, seed: int) -> bool:
+    """Whether the executor strays as far from itself when it rounds differently, as after a quantizer."""
     if not np.isfinite(symptom.error):
         return False
-    program, random = freeze(model.graph), np.random.default_rng(seed)
-    feeds = {value: symptom.case.feeds[value.name] for value in model.graph.inputs}
-    position = [value.name for value in model.graph.outputs].index(symptom.output)
-    computing = [node for node in model.graph.walk() if not all(value.is_constant for value in node.outputs)]
-
-    def output(noisy_nodes: Iterable[Node]) -> Any:
-        return NoisyInterpreter(Recipe({}), random, dict.fromkeys(noisy_nodes, 0.0)).run(program, feeds)[
-            position
-        ]
-
+    case, graph = symptom.case, model.graph
+    feeds = {value: case.feeds[value.name] for value in graph.inputs}
+    names, program = [value.name for value in graph.outputs], freeze(graph)
     try:
-        plain = output(())
-        strayed = [
-            tolerance.compare(plain, output(computing), "").largest_error for _ in range(_NOISE_TRIALS)
-        ]
+        sample = Sample(Recipe({}), feeds, BoundedInterpreter(Recipe({})).run(program, feeds), work=1)
     except ExecutionError:
         return False
-    return any(symptom.error <= _NOISE_MARGIN * each < np.inf for each in strayed)
+    noise = Noise(program, sample, np.random.default_rng(seed), everywhere(graph))
+    return noise.explains(names.index(symptom.output), symptom.result)

@@ -57,6 +57,8 @@ class Symptom:
     timed_out: bool = False
     traceback: str = ""
     """That of the user's driver."""
+    result: Any = None
+    """What the backend gave for that output."""
 
 
 class Backend:
@@ -93,7 +95,12 @@ class Backend:
                 verdict = tolerance.compare(expected, actual, name)
                 if verdict.verdict is Verdict.MISMATCHED:
                     return Symptom(
-                        verdict.detail, case, name, verdict.largest_error, *_excerpts(expected, actual)
+                        verdict.detail,
+                        case,
+                        name,
+                        verdict.largest_error,
+                        *_excerpts(expected, actual),
+                        result=actual,
                     )
                 if name not in verdicts and actual is not result and actual.dtype != object:
                     self.remarks.append(

@@ -42,9 +42,12 @@ def verdict_sentence(report: Report) -> str:
     """It claims no more than was shown. The caveats say why a comparison showed nothing."""
     if not report.changed:
         return "The model was legal already, and is unchanged."
+    noise = (
+        f" Its own rounding noise may move a backend's results by {report.noise:.2g}." if report.noise else ""
+    )
     if report.verdict != "matched":
-        return f"The comparison with the original was {report.verdict}."
+        return f"The comparison with the original was {report.verdict}.{noise}"
     return (
         f"The result matched the original on {count(report.samples, 'set')} of inputs; "
-        f"largest error {report.largest_error:.2g}."
+        f"largest error {report.largest_error:.2g}.{noise}"
     )

@@ -12,6 +12,7 @@ from legalize.ir.faults import Fault
 from legalize.ir.graph import Model
 from legalize.ir.loading import load
 from legalize.rewrite.cleaning import clean_up
+from legalize.rewrite.halves import widen_halves
 from legalize.rewrite.header import choose_header
 from legalize.rewrite.manager import PassManager
 from legalize.rewrite.refusal import explain
@@ -39,6 +40,7 @@ class Stuck:
 
 def attempt(manager: PassManager, checked: bool = False) -> Written | Stuck:
     model, target = manager.model, manager.target
+    widen_halves(model, target)
     choose_header(model, target)
     for scan in range(_SCANS):
         if faults := manager.run():

@@ -55,6 +55,11 @@ class Culprit:
         return not _all_below(map(self.inputs.get, reads), math.inf)
 
 
+def rounds_to_levels(step: Step) -> bool:
+    """Whether a whole step of difference may come from the last digits of rules that are all right."""
+    return any(node.op in ("Round", "QuantizeLinear") for each in step.walk() for node in each.built.nodes)
+
+
 def _all_below(arrays: Iterable[Any], magnitude: float) -> bool:
     numbers = (each for each in arrays if isinstance(each, np.ndarray) and each.dtype.kind in "fiu")
     return all((np.abs(each, dtype=float) < magnitude).all() for each in numbers)

@@ -13,13 +13,14 @@ import numpy as np
 from legalize.analysis.inference import infer_graph
 from legalize.executor.interpreter import ExecutionError
 from legalize.ir.declarations import shapes_conflict
-from legalize.ir.graph import Model, Node, Value
+from legalize.ir.graph import Model, Value
 from legalize.ir.programs import FrozenGraph, freeze
 from legalize.verification.branches import STEERED, Steering, branches_of
 from legalize.verification.comparison import Comparison, Tolerance, Verdict, least_scale
 from legalize.verification.given_inputs import Inputs
 from legalize.verification.hard_inputs import hard_inputs
 from legalize.verification.hard_values import ValueClass
+from legalize.verification.noise import everywhere
 from legalize.verification.running import WatchfulInterpreter
 from legalize.verification.samples import Recipe, Sample
 from legalize.verification.verifier import Verifier
@@ -45,8 +46,7 @@ def compare_models(a: Model, b: Model, tolerance: Tolerance, seed: int, inputs: 
     comparer = verifier.comparer(other)
     # On hard inputs, an error far below an everyday result is none, however small the result.
     floor = comparer.tolerance.rtol * least_scale(each.outputs for each in verifier.samples)
-    computing = (node for node in a.graph.walk() if not all(value.is_constant for value in node.outputs))
-    rounding: dict[Node | None, float] = dict.fromkeys(computing, 0.0)
+    rounding = everywhere(a.graph)
     for values, sample in _hard_samples(verifier, comparer, Steering(a.graph, b.graph), other):
         comparer.tolerance = replace(comparer.tolerance, atol=tolerance.atol * values.magnification + floor)
         if (found := comparer.compare([sample], rounding)).verdict is Verdict.MISMATCHED:

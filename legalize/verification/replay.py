@@ -17,7 +17,7 @@ from legalize.executor.program import Instruction, Program
 from legalize.ir.graph import Node, Value
 from legalize.ir.programs import FrozenGraph, FrozenNode
 from legalize.rewrite.steps import Step
-from legalize.verification.blame import Culprit
+from legalize.verification.blame import Culprit, rounds_to_levels
 from legalize.verification.comparison import MATCHED, Comparison, Tolerance, Verdict
 from legalize.verification.hard_values import ValueClass
 from legalize.verification.premises import wraps_around
@@ -162,10 +162,13 @@ class Replay(WatchfulInterpreter):
         verdict, kept = checker.compare(step, step.after, inputs, expected, keep)
         work = checker.work
         if verdict.verdict is Verdict.MISMATCHED:
-            if not self.overflow:
-                culprit = checker.find_culprit(step, inputs) or Culprit(step, inputs, verdict.detail)
+            if self.overflow:
+                verdict = Comparison(Verdict.INCONCLUSIVE, detail=self.overflow)
+            elif (culprit := checker.find_culprit(step, inputs)) or not rounds_to_levels(step):
+                culprit = culprit or Culprit(step, inputs, verdict.detail)
                 raise culprit.error(culprit.is_out_of_range)
-            verdict = Comparison(Verdict.INCONCLUSIVE, detail=self.overflow)
+            else:
+                verdict = MATCHED  # each of its rules did
         if verdict.verdict is not Verdict.NOT_RUN or work:
             self._stress.check(step, inputs, self.recipe, work)
         return verdict, kept

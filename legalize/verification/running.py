@@ -1,4 +1,4 @@
-"""Running programs for verification: within limits, and with rounding noise on request."""
+"""Running programs for verification: within limits, and watching for overflow."""
 
 from __future__ import annotations
 
@@ -77,23 +77,6 @@ class WatchfulInterpreter(BoundedInterpreter):
             if undefined_elements(instruction, inputs, results[0]).any():
                 self.overflow = f"{instruction.op} '{instruction.label}' overflows {results[0].dtype}"
         return results
-
-
-class NoisyInterpreter(BoundedInterpreter):
-    """Rounds each float result a little differently, to show how far a model amplifies that."""
-
-    def __init__(
-        self, recipe: Recipe, random: np.random.Generator, bounds: Mapping[Node | None, float]
-    ) -> None:
-        """`bounds` gives the absolute error of the approximate rules, by the node that they replaced."""
-        super().__init__(recipe)
-        self._random, self._bounds = random, bounds
-
-    def execute(self, instruction: FrozenNode, values: Mapping[Value, Any]) -> list[Any]:
-        results = super().execute(instruction, values)
-        if instruction.source not in self._bounds:
-            return results
-        return [jittered(each, self._random, self._bounds[instruction.source]) for each in results]
 
 
 def jittered(array: Any, random: np.random.Generator, absolute: float = 0.0) -> Any:

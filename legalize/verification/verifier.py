@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,14 @@ from legalize.analysis.facts import swept
 from legalize.executor.interpreter import ExecutionError, NotRunnableError
 from legalize.ir.graph import Graph, Model, Node, Value
 from legalize.ir.programs import FrozenGraph, freeze
+from legalize.rewrite.halves import Widening
 from legalize.rewrite.planner import Planner
 from legalize.rewrite.steps import Step
 from legalize.verification.branches import STEERED, Branch, Steering, branches_of
-from legalize.verification.comparison import Comparison, Tolerance, Verdict, over_samples
+from legalize.verification.comparison import Comparison, Tolerance, Verdict, over_samples, worst
 from legalize.verification.given_inputs import Inputs, read_inputs
 from legalize.verification.hard_inputs import hard_inputs
+from legalize.verification.noise import quantization_noise
 from legalize.verification.premises import Premises
 from legalize.verification.regions import stated_dtypes
 from legalize.verification.replay import HardReplay, Replay, weave
@@ -30,6 +32,7 @@ from legalize.verification.samples import Recipe, Sample, Sampler
 from legalize.verification.situations import made_of_sizes
 from legalize.verification.stress import Outcome, Stress
 from legalize.verification.whole import WholeComparer
+from legalize.verification.widened import compare_widened
 
 _SMALL_MODEL_ELEMENTS = 200_000
 _WORK_ON_HARD_INPUTS, _FEWEST_CLASSES = 2**24, 4
@@ -47,6 +50,9 @@ class Findings:
     whole: Comparison = _OFF
     doubts: Sequence[str] = ()
     """The parts of the whole model that its verdict does not cover."""
+    noise: float | None = None
+    """How far the model's own rounding moves its outputs, if it has quantizers or was widened."""
+    is_quantized: bool = False
 
 
 class Verifier:
@@ -114,6 +120,16 @@ class Verifier:
             measured = (each.largest_error for each in self._verdicts[step] if each)
             rewritten[step.origin] += max(step.error_bound, *measured, 0)
         return self.comparer(result).compare(self.samples, rewritten)
+
+    def with_own_noise(self, findings: Findings, widening: Widening | None) -> Findings:
+        """Adds what quantizers and 16-bit floats do to the outputs, on the samples of `check_steps`."""
+        noise = quantization_noise(self.original, self.samples, self.sampler.random)
+        findings = replace(findings, noise=noise, is_quantized=noise is not None)
+        if widening is None or findings.whole.verdict is Verdict.NOT_RUN:
+            return findings
+        widened = compare_widened(widening, self.samples, self._tolerance)
+        whole = worst([findings.whole, widened])
+        return replace(findings, whole=whole, noise=max(noise or 0, widened.largest_error))
 
     def comparer(self, other: FrozenGraph) -> WholeComparer:
         stated = (each for step in self._steps for each in stated_dtypes(step))

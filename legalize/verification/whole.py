@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 
 from legalize.executor.interpreter import ExecutionError, NotRunnableError
-from legalize.ir.graph import Graph, Node, Value
+from legalize.ir.graph import Graph, Value
 from legalize.ir.programs import FrozenGraph
 from legalize.verification.branches import Branch, ForcingInterpreter, branches_of, twin_conditions
 from legalize.verification.comparison import Comparison, Tolerance, Verdict, over_samples, worst
-from legalize.verification.running import BoundedInterpreter, NoisyInterpreter
+from legalize.verification.noise import Noise, Rounding
+from legalize.verification.running import BoundedInterpreter
 from legalize.verification.samples import Sample
-
-_NOISE_TRIALS = 3
-_NOISE_MARGIN = 4
 
 
 @dataclass
@@ -30,8 +28,8 @@ class WholeComparer:
     entered: set[Graph]
     """The graphs of both models that have run. It grows."""
 
-    def compare(self, samples: Sequence[Sample], noisy: Mapping[Node | None, float]) -> Comparison:
-        """`noisy` has the nodes whose rounding may differ between the models, with their absolute errors."""
+    def compare(self, samples: Sequence[Sample], noisy: Rounding) -> Comparison:
+        """A difference shows nothing if the original strays as far when the `noisy` nodes round differently."""
         by_output = zip(*(self._compare(sample, noisy) for sample in samples), strict=True)
         return worst(map(over_samples, by_output))
 
@@ -60,12 +58,11 @@ class WholeComparer:
         verdict = worst(self._compare_outputs(replace(sample, outputs=expected), actual))
         return verdict if branch.graph in interpreter.entered else Comparison(Verdict.NOT_RUN)
 
-    def _compare(self, sample: Sample, noisy: Mapping[Node | None, float]) -> list[Comparison]:
+    def _compare(self, sample: Sample, noisy: Rounding) -> list[Comparison]:
         interpreter, count = BoundedInterpreter(sample.recipe), len(self.other.outputs)
         try:
-            verdicts = self._compare_outputs(
-                sample, interpreter.run(self.other, self._feeds_of_other(sample))
-            )
+            actual = interpreter.run(self.other, self._feeds_of_other(sample))
+            verdicts = self._compare_outputs(sample, actual)
         except NotRunnableError as error:
             return [Comparison(Verdict.NOT_RUN, detail=str(error))] * count
         except ExecutionError as error:
@@ -75,7 +72,11 @@ class WholeComparer:
             return verdicts
         if sample.overflow:
             return [Comparison(Verdict.INCONCLUSIVE, detail=sample.overflow)] * count
-        return self._allow_for_rounding(sample, verdicts, noisy) if noisy else verdicts
+        noise = Noise(self.original, sample, self.random, noisy)
+        return [
+            _excused(each) if noisy and _is_of_degree(each) and noise.explains(at, actual[at]) else each
+            for at, each in enumerate(verdicts)
+        ]
 
     def _feeds_of_other(self, sample: Sample) -> dict[Value, Any]:
         by_name = {value.name: array for value, array in sample.feeds.items()}
@@ -85,29 +86,11 @@ class WholeComparer:
         triples = zip(sample.outputs, actual, self.original.outputs, strict=True)
         return [self.tolerance.compare(want, got, value.name) for want, got, value in triples]
 
-    def _allow_for_rounding(
-        self, sample: Sample, verdicts: Sequence[Comparison], noisy: Mapping[Node | None, float]
-    ) -> list[Comparison]:
-        """If the original strays as far from itself when those nodes round differently, as before an ArgMax or a
-        quantizer, the difference shows nothing."""
-        strayed = [0.0] * len(verdicts)
-        for _ in range(_NOISE_TRIALS):
-            try:
-                outputs = NoisyInterpreter(sample.recipe, self.random, noisy).run(self.original, sample.feeds)
-            except ExecutionError:
-                continue
-            errors = (each.largest_error for each in self._compare_outputs(sample, outputs))
-            strayed = [
-                max(so_far, error) if error < math.inf else so_far
-                for so_far, error in zip(strayed, errors, strict=True)
-            ]
-        return [
-            replace(
-                each,
-                verdict=Verdict.INCONCLUSIVE,
-                detail=f"the model amplifies rounding errors: {each.detail}",
-            )
-            if each.verdict is Verdict.MISMATCHED and each.largest_error <= _NOISE_MARGIN * allowed
-            else each
-            for each, allowed in zip(verdicts, strayed, strict=True)
-        ]
+
+def _is_of_degree(verdict: Comparison) -> bool:
+    return verdict.verdict is Verdict.MISMATCHED and verdict.largest_error < math.inf
+
+
+def _excused(verdict: Comparison) -> Comparison:
+    detail = f"the model amplifies rounding errors: {verdict.detail}"
+    return replace(verdict, verdict=Verdict.INCONCLUSIVE, detail=detail)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from legalize._schemas import is_float
@@ -19,6 +21,9 @@ from legalize.passes.dtypes.widening import UNROUNDED_HALVES, widened
 from legalize.rewrite.rules import ANY, Pass
 
 PASS = Pass("casts", "Convert to bools and floats in ways that the target has")
+
+_INFINITE_HALF = 0x7C00
+"""The bits of float16's infinity."""
 
 
 @PASS.rule("Constant", fixes=ANY)
@@ -61,21 +66,55 @@ def compare_with_zero(b: Builder, node: Node) -> Value:
     return b.Or(b.Greater(size, 0), b.Not(b.Less(size, 1)))  # the second term is for NaN
 
 
-@PASS.rule("Cast", fixes=(OPERATOR, DTYPE))
+@PASS.rule("Cast", fixes=(OPERATOR, DTYPE, OPSET))
 def round_to_half_precision(b: Builder, node: Node) -> Value:
-    """Where the model casts to float16 and straight back, round to its 11 bits by float32 arithmetic."""
+    """Where the model casts to a 16-bit float and straight back, round to its digits by float32 arithmetic."""
     half, narrowing = node.inputs[0], node.inputs[0].producer
     if narrowing is None or not all(each.origin and each.origin.op == "Cast" for each in (node, narrowing)):
         raise Decline()
-    require(narrowing.op == "Cast" and half.dtype == np.float16 and narrowing.inputs[0].dtype == np.float32)
-    x = b.Clip(narrowing.inputs[0], min=-(2.0**17), max=2.0**17)
-    spread = b.Mul(x, 2.0**13 + 1)  # Veltkamp's splitting
-    normal = b.Sub(spread, b.Sub(spread, x))
+    require(
+        narrowing.op == "Cast" and half.dtype.name in _ROUNDINGS and narrowing.inputs[0].dtype == np.float32
+    )
+    return b.cast(_ROUNDINGS[half.dtype.name](b, narrowing.inputs[0]), node.output.dtype)
+
+
+def _leading_bits(b: Builder, x: Value, count: int) -> Value:
+    """Veltkamp's splitting."""
+    spread = b.Mul(x, 2.0 ** (24 - count) + 1)
+    return b.Sub(spread, b.Sub(spread, x))
+
+
+def _as_float16(b: Builder, x: Value) -> Value:
+    x = b.Clip(x, min=-(2.0**17), max=2.0**17)
     subnormal = b.Sub(b.Add(x, 0.75), 0.75)  # float32 has steps of 2^-24 there
     is_normal = b.Floor(b.Clip(b.Mul(b.Abs(x), 2.0**14), min=0.0, max=1.0))
-    rounded = b.Add(b.Mul(normal, is_normal), b.Mul(subnormal, b.Sub(1.0, is_normal)))
+    rounded = b.Add(b.Mul(_leading_bits(b, x, 11), is_normal), b.Mul(subnormal, b.Sub(1.0, is_normal)))
     overflowing = b.Mul(rounded, 2.0**112)  # infinite from 2^16 on
-    return b.cast(b.Mul(overflowing, 2.0**-112), node.output.dtype)
+    return b.Mul(overflowing, 2.0**-112)
+
+
+def _as_bfloat16(b: Builder, x: Value) -> Value:
+    b.assume("what is cast to bfloat16 stays below 10^33")
+    return _leading_bits(b, x, 8)
+
+
+_ROUNDINGS = {"float16": _as_float16, "bfloat16": _as_bfloat16}
+
+
+@PASS.rule("Cast", fixes=DTYPE, condition="what is cast to float16 holds no NaN")
+def look_up_halves(b: Builder, node: Node) -> Value:
+    """Work out a float16's bits in float32, and gather it from a table of them all."""
+    x = node.inputs[0]
+    require(x.dtype == np.float32 and node.output.dtype == np.float16)
+    size = b.Clip(b.Abs(x), min=0.0, max=2.0**16)
+    # Next to a power of two the logarithm may be off by one, and both binades then give the same bits.
+    logarithm = b.Mul(b.Log(b.Clip(b.Mul(size, 2.0**14), min=1.0, max=2.0**30)), 1 / math.log(2))
+    binade = b.Floor(b.Clip(logarithm, min=0.0, max=30.0))
+    steps_per_unit = b.Gather(2 ** np.arange(24, -7, -1, dtype=np.float32), b.cast(binade, np.int64))
+    bits = b.Add(b.Round(b.Clip(b.Mul(size, steps_per_unit), min=0.0, max=2048.0)), b.Mul(binade, 1024.0))
+    positive = np.arange(_INFINITE_HALF + 1, dtype=np.uint16).view(np.float16)
+    position = b.Clip(b.Add(b.Mul(bits, b.Sign(x)), _INFINITE_HALF), min=0.0, max=2.0 * _INFINITE_HALF)
+    return b.Gather(np.concatenate([-positive[:0:-1], positive]), b.cast(position, np.int64))
 
 
 @PASS.rule("Cast", fixes=(OPERATOR, DTYPE))

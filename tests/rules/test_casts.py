@@ -128,7 +128,7 @@ def test_half_round_trip():
 
 
 def test_half_result_is_widened():
-    text = "g (float[4] x) => (float[4] y) { h = Cast<to = 10>(x) r = Relu(h) y = Cast<to = 1>(r) }"
+    text = "g (float[4] x) => (float[4] y) { h = Cast<to = 10>(x) r = Transpose(h) y = Cast<to = 1>(r) }"
     assert_legalizes(text, "caffe2", rule="skip-half-precision")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from legalize.ir.faults import DTYPE
 from legalize.ir.graph import Node
+from legalize.targets.common.half_precision import is_narrowing_to_half
 from legalize.targets.limit import limit
 
 
@@ -15,4 +16,4 @@ def half_precision(node: Node) -> bool:
     halves = [value for value in node.inputs if value.known_dtype == np.float16]
     if node.op in ("Identity", "Reshape", "Concat", "Gather", "Shape"):
         return any(value.producer is not None and value.producer.op == "Cast" for value in halves)
-    return bool(halves)
+    return bool(halves) or (is_narrowing_to_half(node) and node.output.output_of is not None)
