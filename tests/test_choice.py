@@ -7,7 +7,9 @@ import pytest
 
 import legalize
 from legalize import pipeline
+from legalize.analysis.facts import value_range
 from legalize.rewrite.rules import Drastic, Pass
+from tests.rules.narrow import narrow_target
 from tests.support import as_model, assert_legalizes, fired
 
 NEG = "g (float[4] x) => (float[4] y) { y = Neg(x) }"
@@ -16,7 +18,9 @@ NEG = "g (float[4] x) => (float[4] y) { y = Neg(x) }"
 @pytest.fixture
 def without_neg(tmp_path):
     path = tmp_path / "target.toml"
-    path.write_text("format = 2\nopset = 13\n[ops]\nAdd = {}\nMul = {}\nRelu = {}\n")
+    path.write_text(
+        "format = 2\nopset = 13\n[ops]\nConstant = { attributes = ['value'] }\nAdd = {}\nMul = {}\nRelu = {}\n"
+    )
     return path
 
 
@@ -84,8 +88,74 @@ def test_a_hopeless_rule_is_cut_short_and_not_asked_again(monkeypatch, without_n
     layers = " ".join(f"n{i} = Neg(t{i}) t{i + 1} = Relu(n{i})" for i in range(20))
     model = as_model(f"g (float[4] x) => (float[4] t20) {{ t0 = Relu(x) {layers} }}", 13)
     assert fired(legalize.legalize(model, without_neg, verify="off")) == {"short"}
-    assert calls == {"endless": 1, "short": 20}
+    assert calls["endless"] == 1
     assert len(written) < 200
+
+
+def chain(layers):
+    """Each layer is a statement with `{x}` for its input, `{y}` for its output and `{t}` for a value between."""
+    lines = (each.format(x=f"y{at}", y=f"y{at + 1}", t=f"t{at}") for at, each in enumerate(layers))
+    return f"g (float[64] y0) => (float[64] y{len(layers)}) {{ {' '.join(lines)} }}"
+
+
+def test_a_plan_that_repeats_is_stamped_out(monkeypatch, without_neg):
+    calls, subtraction = Counter(), Pass("a", "")
+
+    @subtraction.rule("Sub")
+    def add_the_opposite(b, node):
+        calls["Sub"] += 1
+        return b.Add(node.inputs[0], b.Neg(node.inputs[1]))
+
+    monkeypatch.setattr(pipeline, "PASSES", [subtraction, negation("Neg", 1, calls)])
+    text = chain(["{t} = Relu({x}) {y} = Sub({x}, {t})"] * 30)
+    assert ops(assert_legalizes(text, without_neg, opset=13)) == ["Relu", "Mul", "Add"] * 30
+    assert 0 < calls["Neg"] <= calls["Sub"] < 5
+
+
+def test_a_stamped_plan_reads_the_right_operands_and_settings(tmp_path):
+    powers = [
+        f"{{t}} = Constant<value = float {{{{{power}}}}}>() {{y}} = Pow({{x}}, {{t}})" for power in (1, -1)
+    ]
+    sums = ["{t}c = Cos({x}) {t} = Cos({t}c) {y} = Sum({t}c, {t}, {t})"] * 4 + [
+        "{t}c = Cos({x}) {t} = Cos({t}c) {y} = Sum({t}c, {t}c, {t})"
+    ] * 4
+    assert_legalizes(
+        chain([*sums, *[powers[0]] * 4, *[powers[1]] * 3]),
+        narrow_target(tmp_path, "Cos Add Mul Relu Reciprocal"),
+        opset=13,
+    )
+
+
+def test_a_plan_that_goes_by_its_neighbours_is_not_stamped_out(monkeypatch, without_neg):
+    magnitude = Pass("a", "")
+
+    @magnitude.rule("Abs")
+    def by_rectifiers(b, node):
+        (x,) = node.inputs
+        return b.Relu(x) if value_range(x)[0] >= 0 else b.Add(b.Relu(x), b.Relu(b.Mul(x, -1)))
+
+    monkeypatch.setattr(pipeline, "PASSES", [magnitude])
+    layer = "{t}c = Constant<value = float {{%d}}>() {t}r = Relu({x}) {t} = Add({t}r, {t}c) {y} = Abs({t})"
+    result = assert_legalizes(chain([layer % 1] * 5 + [layer % -20, layer % 1]), without_neg, opset=13)
+    assert ops(result).count("Mul") == 1
+
+
+def test_a_detour_is_taken_where_nothing_else_helps(monkeypatch, without_neg):
+    group = Pass("a", "")
+
+    @group.rule("Neg")
+    def negate(b, node):
+        (x,) = node.inputs
+        return b.Mul(x, -1) if x.rank else b.Sub(0, x)
+
+    @group.rule("Sub")
+    def subtract_vectors(b, node):
+        return b.Squeeze(b.Add(node.inputs[0], b.Neg(b.Unsqueeze(node.inputs[1], axes=[0]))))
+
+    monkeypatch.setattr(pipeline, "PASSES", [group])
+    without_neg.write_text(without_neg.read_text() + "Squeeze = {}\nUnsqueeze = {}\n")
+    result = assert_legalizes("g (float x) => (float y) { y = Neg(x) }", without_neg, opset=13)
+    assert ops(result) == ["Unsqueeze", "Mul", "Add", "Squeeze"]
 
 
 @pytest.mark.parametrize("target", ["mxnet", "caffe2", "opencv@4.6"])

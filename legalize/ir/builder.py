@@ -51,7 +51,7 @@ class Builder(Emitter):
 
     def transpose(self, x: Value, order: Iterable[int]) -> Value:
         order = list(order)
-        if (earlier := x.producer) is not None and earlier.op == "Transpose" and earlier in self.nodes:
+        if (earlier := x.made_by("Transpose")) and earlier in self.nodes:
             first = earlier.attr("perm", range(x.rank)[::-1])
             x, order = earlier.inputs[0], [first[axis] for axis in order]
         return x if order == sorted(order) else self.Transpose(x, perm=order)
@@ -81,11 +81,7 @@ class Builder(Emitter):
         shape = tuple(shape)
         if x.known_shape == shape:
             return x
-        if (
-            (earlier := x.producer) is not None
-            and earlier.op in RESHAPING
-            and earlier.inputs[0].known_shape == shape
-        ):
+        if (earlier := x.made_by(*RESHAPING)) and earlier.inputs[0].known_shape == shape:
             return earlier.inputs[0]
         if not shape:
             return self.Squeeze(x, axes=range(x.rank))

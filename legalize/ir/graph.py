@@ -46,6 +46,8 @@ class Value(gs.Variable):  # type: ignore[misc]
     tensor: onnx.TensorProto | None = None
     """The initializer that it was read from, without its data."""
     uses = 0
+    looks = 0
+    """How often its producer or its users were asked for. That tells a plan which depends on a node's neighbours."""
     output_of: Graph | None = None
     name: str
 
@@ -112,15 +114,26 @@ class Value(gs.Variable):  # type: ignore[misc]
 
     @property
     def is_initializer(self) -> bool:
-        return self.weight is not None and self.producer is None
+        return self.weight is not None and not self.inputs
 
     @property
     def producer(self) -> Node | None:
+        self.looks += 1
         return self.inputs[0] if self.inputs else None
+
+    @property
+    def producer_op(self) -> str:
+        """Empty if no node computes it. Unlike `producer`, it does not count as a look."""
+        return self.inputs[0].qualified_op if self.inputs else ""
+
+    def made_by(self, *ops: str) -> Node | None:
+        """Its producer, if that is one of these ops."""
+        return self.producer if self.producer_op in ops else None
 
     @property
     def users(self) -> list[Node]:
         """The nodes that read it, once per use, those in subgraphs included."""
+        self.looks += 1
         return [node for node in self.outputs if node.alive]
 
     def array(self) -> Array:

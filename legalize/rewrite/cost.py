@@ -85,7 +85,7 @@ def storage_cost(old: Node, nodes: Sequence[Node], results: Sequence[Value | Non
 
 
 def _stored_bytes(values: Iterable[Value]) -> int:
-    return sum(value.weight.nbytes for value in values if value.weight and value.producer is None)
+    return sum(value.weight.nbytes for value in values if value.weight and value.is_initializer)
 
 
 def _operations(node: Node) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from legalize._errors import VerificationError
 from legalize.analysis.inference import infer_graph
 from legalize.ir.decline import Decline, best_diagnostic
-from legalize.ir.faults import QUIRK, Fault
+from legalize.ir.faults import QUIRK, Fault, Faults
 from legalize.ir.graph import Graph, Model, Node
 from legalize.ir.ordering import dead_nodes
 from legalize.rewrite.planner import Planner
@@ -38,6 +38,14 @@ class _Turn(NamedTuple):
     last_resort: bool
 
 
+class _Waiting(NamedTuple):
+    rules: list[Rule]
+    """Those whose turn an illegal node waits for."""
+    faults: Faults
+    since: int
+    """The number of changes to the model when they were found. After another, they may differ."""
+
+
 class PassManager:
     def __init__(
         self,
@@ -56,8 +64,8 @@ class PassManager:
         """Set when control flow or a sequence, which hide shapes from inference, has been replaced."""
         self._legal: set[Node | None] = set()
         """Nodes seen to be legal in this round. The scan that ends the round does not rely on it."""
-        self._waiting: dict[Node | None, list[Rule]] = {}
-        """Likewise the illegal ones, with the rules whose turn they wait for."""
+        self._waiting: dict[Node | None, _Waiting] = {}
+        """Likewise the illegal ones."""
         self.steps: list[Step] = []
         """In the order in which they were taken."""
         self.log: dict[str, PassLog] = {}
@@ -78,9 +86,10 @@ class PassManager:
                     break  # that may have opened the way for better rules
             self._judge_again()
             faults = all_faults(self.model, self.target)
-            if not faults or (last_resort and changes == self._changes):
+            is_stuck = last_resort and changes == self._changes
+            if not faults or (is_stuck and not self.planner.allow_detours()):
                 return faults
-            last_resort = changes == self._changes
+            last_resort = changes == self._changes and not is_stuck
             self.planner.forget()  # the nodes that are left may differ from the others in what it overlooks
             if not last_resort:
                 infer_graph(self.model.graph)
@@ -141,14 +150,15 @@ class PassManager:
         graph.nodes = swept
 
     def _rewrite(self, graph: Graph, node: Node, turn: _Turn) -> list[Node]:
-        if (waiting := self._waiting.get(node)) is not None and turn.rules.isdisjoint(waiting):
+        if (waiting := self._waiting.get(node)) is not None and turn.rules.isdisjoint(waiting.rules):
             return [node]
-        if not (faults := node_faults(node, self.target)):
+        is_current = waiting is not None and waiting.since == self._changes
+        if not (faults := waiting.faults if waiting and is_current else node_faults(node, self.target)):
             self._legal.add(node)
             return [node]
         first, last = self.planner.candidates(node, faults)
         chosen = [rule for rule in (last if turn.last_resort else first) if rule in turn.rules]
-        self._waiting[node] = last if turn.last_resort else first
+        self._waiting[node] = _Waiting(last if turn.last_resort else first, faults, self._changes)
         if not chosen:
             return [node]
         rivals = [rule for rule in self._rivals(node, first, last) if rule not in chosen]

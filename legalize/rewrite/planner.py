@@ -14,16 +14,18 @@ from weakref import WeakKeyDictionary
 from legalize import _ceilings
 from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline, best_diagnostic
-from legalize.ir.faults import OPSET, Faults
+from legalize.ir.faults import OPERATOR, OPSET, Faults
 from legalize.ir.graph import Model, Node, Value
 from legalize.ir.programs import freeze_node, freeze_nodes
 from legalize.rewrite.adapters import is_adapter, may_stay_pending
 from legalize.rewrite.applying import apply_rule, in_use, inherit_facts, prune
 from legalize.rewrite.cost import OTHER_OP, Handicap, is_provisional, least_cost, running_cost, storage_cost
-from legalize.rewrite.memory import Experience, Setback, Situation, situation_of, surroundings_of
+from legalize.rewrite.memory import Experience, Setback
 from legalize.rewrite.plans import Draft, Plan, TooCostly
 from legalize.rewrite.rules import EXTRA_RULES, Rule
+from legalize.rewrite.situations import Situation, situation_of, surroundings_of
 from legalize.rewrite.steps import Region, Step
+from legalize.rewrite.templates import Template, looks_past, particulars_of
 from legalize.targets.legality import node_faults
 from legalize.targets.target import Target
 
@@ -62,6 +64,7 @@ class Planner:
         self._memory: dict[Hashable, Experience] = {}
         self._under_way: list[_Search] = []
         self._budget = 0
+        self._takes_detours = self._has_shunned_detour = False
 
     def candidates(self, node: Node, faults: Faults) -> tuple[list[Rule], list[Rule]]:
         """The rules that are meant for these faults, and the last resorts."""
@@ -74,6 +77,11 @@ class Planner:
 
     def forget(self) -> None:
         self._memories.clear()
+
+    def allow_detours(self) -> bool:
+        """Whether that can lead to any plan that was not to be had before."""
+        is_news, self._takes_detours = self._has_shunned_detour and not self._takes_detours, True
+        return is_news
 
     def plan(self, node: Node, faults: Faults, rules: Sequence[Rule], rivals: Sequence[Rule] = ()) -> Plan:
         """The best plan that starts with one of the rules. Declines with the most telling of their reasons.
@@ -93,7 +101,7 @@ class Planner:
     ) -> Plan:
         situation, depth = situation_of(node, faults), len(self._under_way)
         for at, earlier in enumerate(self._under_way):
-            if earlier.situation == situation or depth >= _MAX_DEPTH:
+            if earlier.situation == situation or depth >= _MAX_DEPTH or self._shuns(node, faults, earlier):
                 self._under_way[-1].blockers |= 1 << at
                 raise Decline(_CYCLE)
         key = situation, surroundings_of(node) if not depth or self._target.node_limits else None
@@ -111,6 +119,19 @@ class Planner:
         finally:
             self._under_way.pop()
             self._settle(search, setbacks.values(), score)
+
+    def _shuns(self, node: Node, faults: Faults, earlier: _Search) -> bool:
+        """A detour leads from an op that the target lacks, by way of another, back to the first.
+
+        It seldom gains anything, and since the shapes change on the way, no situation repeats to end it.
+        """
+        if self._takes_detours or not earlier.node.op == node.op != self._under_way[-1].node.op:
+            return False
+        is_detour = (
+            OPERATOR in faults and node.data_type == earlier.node.data_type and not is_provisional(node)
+        )
+        self._has_shunned_detour |= is_detour
+        return is_detour
 
     def _settle(self, search: _Search, setbacks: Iterable[Setback], score: float) -> None:
         """What was cut off because it led back to this search can do no better than the search did."""
@@ -180,7 +201,7 @@ class Planner:
             return None
         search.blockers, search.rule = 0, None
         try:
-            return self._attempt(search, rule, bound)
+            return (self._repeat if rule is known.winner else self._attempt)(search, rule, bound)
         except TooCostly as verdict:
             setbacks[rule] = Setback(max(verdict.floor, bound), None, search.blockers)
         except Decline as decline:
@@ -188,6 +209,22 @@ class Planner:
         if search.rule and rule is not known.winner and rule.pass_name != EXTRA_RULES:
             known.setbacks[rule] = setbacks[rule]
         return None
+
+    def _repeat(self, search: _Search, rule: Rule, bound: float) -> Plan:
+        """A situation that comes a second time is likely to come often, so now its plan is kept."""
+        node, templates = search.node, search.known.templates
+        template = templates.get(particulars := particulars_of(node))
+        if template and template.rule is rule and self._budget > 0:
+            if template.score >= bound:
+                raise TooCostly(template.score)
+            plan = template.stamp(node, search.faults)
+            self._budget -= len(plan.nodes) + 1
+            return plan
+        looks = looks_past(node)
+        plan = self._attempt(search, rule, bound)
+        if looks_past(node) == looks and (template := Template.of(node, plan)):
+            templates[particulars] = template
+        return plan
 
     def _attempt(self, search: _Search, rule: Rule, bound: float) -> Plan:
         node, room = search.node, int(min(self._budget, 2 * bound + _SURPLUS_NODES))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,12 +14,12 @@ from legalize.analysis.traits import COMPARING
 from legalize.executor.program import Program
 from legalize.ir.graph import Value
 from legalize.ir.programs import FrozenNode
+from legalize.rewrite.situations import is_setting
 from legalize.verification.filling import Operand
 from legalize.verification.input_uses import LABELLED, SCATTERING, index_range
 from legalize.verification.premises import Premises
 from legalize.verification.samples import Recipe, valid_indices
 
-_LARGEST_SETTING = 64
 _MOST_CONSTANTS = 24
 
 _WITH_PARAMETERS = {
@@ -61,11 +60,6 @@ def is_variable(value: Value, inputs: Mapping[Value, Any]) -> bool:
     if value.is_constant or value.sizes is not None or not isinstance(array, np.ndarray):
         return False
     return array.size > 0 and array.dtype.kind in "fiub" and array.dtype.type.__module__ == "numpy"
-
-
-def is_setting(value: Value) -> bool:
-    """A constant that is too small for a weight."""
-    return value.weight is not None and math.prod(value.weight.shape) <= _LARGEST_SETTING
 
 
 def _operand(node: FrozenNode, position: int, like: Any, recipe: Recipe, facts: Facts) -> Operand | None:

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Container, Hashable, Iterator
-from typing import Any
-
-import numpy as np
 
 from legalize.analysis.constants import is_random
 from legalize.analysis.traits import ELEMENTWISE
-from legalize.executor.program import Program
 from legalize.ir.graph import Graph, Value
 from legalize.ir.programs import FrozenNode
 from legalize.ir.sizes import Dim, leaves
+from legalize.rewrite.situations import attributes_of, contents_of
 from legalize.rewrite.steps import Step
-from legalize.verification.operands import is_setting
 from legalize.verification.premises import Premises
 
 _ANCESTORS_SEARCHED = 64
@@ -28,23 +24,15 @@ def situation(step: Step, premises: Premises) -> Hashable:
         if value is None or value in numbers:
             return value and numbers[value]
         numbers[value] = len(numbers)
-        if value.weight is None:
-            sizes = None if value.sizes is None else tuple(value.sizes.flat)
-            return value.known_dtype, value.known_shape, sizes, premises.of(value)
-        return value.known_dtype, value.known_shape, value.array().tobytes() if is_setting(value) else None
+        facts = None if value.is_constant else premises.of(value)
+        return value.known_dtype, value.known_shape, contents_of(value), facts
 
     def describe_node(node: FrozenNode) -> Hashable:
-        attributes = tuple((name, _plain(each)) for name, each in node.attributes.items())
+        attributes = attributes_of(node.attributes)
         return node.op, node.version, node.domain, attributes, *map(describe, (*node.inputs, *node.outputs))
 
     rules = tuple((each.rule, each.is_conditional) for each in step.walk())
     return rules, *map(describe_node, (step.before, *step.after.nodes)), *map(describe, step.after.results)
-
-
-def _plain(attribute: Any) -> Hashable:
-    if isinstance(attribute, np.ndarray):
-        return attribute.shape, attribute.tobytes()
-    return attribute if isinstance(attribute, Program) else repr(attribute)
 
 
 def made_of_sizes(graph: Graph) -> set[Value]:

@@ -15,8 +15,8 @@ from legalize.ir.decline import Decline
 from legalize.ir.graph import Graph, Node, Value
 from legalize.ir.programs import FrozenNode
 from legalize.rewrite.planner import Planner
+from legalize.rewrite.situations import is_setting
 from legalize.rewrite.steps import Step
-from legalize.verification.operands import is_setting
 from legalize.verification.premises import Premises
 
 _SMALL_ENOUGH = 2**13

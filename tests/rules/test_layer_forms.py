@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rules.few_ops import narrow_target
+from tests.rules.narrow import narrow_target
 from tests.support import as_model, assert_legalizes
 
 CASES = {

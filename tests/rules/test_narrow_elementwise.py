@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests import harness
-from tests.rules.few_ops import narrow_target
+from tests.rules.narrow import narrow_target
 from tests.support import assert_legalizes, assert_refused
 
 RELU = "Relu Add Mul"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.rules.few_ops import narrow_target
+from tests.rules.narrow import narrow_target
 from tests.support import assert_legalizes
 
 MOVING = "Reshape Slice Concat"
