@@ -10,6 +10,9 @@ from legalize._check import survey
 from legalize._errors import InvalidModelError, LegalizeError, UnsupportedError, Violation
 from legalize._job import Job
 from legalize._result import Result
+from legalize.cutting.advice import advising
+from legalize.cutting.cuts import Cuts
+from legalize.cutting.trials import cut_job
 from legalize.executor.interpreter import ExecutionError, Interpreter, NotRunnableError
 from legalize.io.reading import ModelSource, read
 from legalize.ir.declarations import InputShapes
@@ -39,9 +42,16 @@ def legalize(
     backend_python: str | os.PathLike[str] | None = None,
     strict: bool = False,
     driver: str | os.PathLike[str] | None = None,
+    input_values: Mapping[str, Any] | None = None,
+    end_at: Iterable[str] = (),
+    lift_scalars: bool = False,
+    random_as_input: bool = False,
+    assume_finite: bool = False,
+    split: bool = False,
 ) -> Result:
     """Rewrite a model (a ModelProto, a path or bytes) so that it is right on the target. The argument is not changed.
 
+    Its interface is kept, unless `input_shapes` or one of the keywords from `input_values` on asks otherwise.
     Raises UnsupportedError if that cannot be done, InvalidModelError for bad input, and VerificationError if a
     rewrite turns out to change the numbers. With `strict`, a result that is not fully verified is refused.
     """
@@ -50,15 +60,28 @@ def legalize(
     chosen, tolerance = find_target(target), checked_tolerance(rtol, atol, seed)
     skipped = _names(skip)
     passes, caveats = select_passes(skipped, extra_rules), skip_caveats(skipped, extra_rules)
-    job = Job(
-        read(model), chosen, passes, _shapes(input_shapes), inputs, verify, tolerance, seed, strict, caveats
+    cuts = Cuts.checked(
+        input_shapes,
+        input_values,
+        end_at,
+        lift_scalars=lift_scalars,
+        random_as_input=random_as_input,
+        assume_finite=assume_finite,
+        split=split,
     )
-    if not confirm and backend_python is None and driver is None:
-        return Result(*job.run()[:2], chosen)
-    from legalize.backends.choosing import choose_backends  # most runs need no subprocess machinery
-    from legalize.backends.confirmation import run_and_confirm
+    uncut = Job(
+        read(model), chosen, passes, cuts.input_shapes, inputs, verify, tolerance, seed, strict, caveats
+    )
+    with advising(uncut, cuts):
+        job = cut_job(uncut, cuts)
+        if not confirm and backend_python is None and driver is None:
+            return Result(*job.run()[:2], chosen, job.rest)
+        from legalize.backends.choosing import choose_backends  # most runs need no subprocess machinery
+        from legalize.backends.confirmation import run_and_confirm
 
-    return Result(*run_and_confirm(job, choose_backends(chosen, backend_python, driver)), chosen)
+        return Result(
+            *run_and_confirm(job, choose_backends(chosen, backend_python, driver)), chosen, job.rest
+        )
 
 
 def check(
@@ -67,10 +90,23 @@ def check(
     *,
     input_shapes: InputShapes | None = None,
     extra_rules: Sequence[Rule] = (),
+    input_values: Mapping[str, Any] | None = None,
+    end_at: Iterable[str] = (),
+    lift_scalars: bool = False,
+    random_as_input: bool = False,
+    assume_finite: bool = False,
 ) -> list[Violation]:
     """All that keeps the model from being right on the target, and which of it can be fixed. Empty when legal."""
     chosen = find_target(target)
-    return survey(read(model), chosen, select_passes((), extra_rules), _shapes(input_shapes))
+    cuts = Cuts.checked(
+        input_shapes,
+        input_values,
+        end_at,
+        lift_scalars=lift_scalars,
+        random_as_input=random_as_input,
+        assume_finite=assume_finite,
+    )
+    return survey(Job(read(model), chosen, select_passes((), extra_rules), cuts.input_shapes), cuts)
 
 
 def compare(
@@ -85,7 +121,7 @@ def compare(
 ) -> Comparison:
     """Whether two models have the same interface and give the same results on sampled inputs."""
     tolerance = checked_tolerance(rtol, atol, seed, symmetric=True)
-    first, second = (load(read(source), _shapes(input_shapes)) for source in (a, b))
+    first, second = (load(read(source), Cuts.checked(input_shapes).input_shapes) for source in (a, b))
     return compare_models(first, second, tolerance, seed, inputs)
 
 
@@ -108,9 +144,3 @@ def _names(skip: Iterable[str]) -> list[str]:
     if not all(isinstance(name, str) for name in names):
         raise LegalizeError(f"skip must list the names of rules or passes, not {skip!r}")
     return names
-
-
-def _shapes(input_shapes: InputShapes | None) -> InputShapes:
-    if input_shapes is not None and not isinstance(input_shapes, Mapping):
-        raise LegalizeError(f"input_shapes must map names to shapes, not {input_shapes!r}")
-    return input_shapes or {}

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from legalize._errors import VerificationError, Violation
 from legalize._job import Job
-from legalize.io.document import Document
-from legalize.ir.declarations import InputShapes
+from legalize.cutting.advice import advise_on
+from legalize.cutting.cuts import Cuts
+from legalize.cutting.trials import cut_job
 from legalize.ir.loading import load, repair_what_only_the_checker_sees
 from legalize.rewrite.attempt import Stuck, attempt
+from legalize.rewrite.blocked import Blocked
 from legalize.rewrite.manager import PassManager
-from legalize.rewrite.refusal import advise, violation
-from legalize.rewrite.rules import Pass
+from legalize.rewrite.refusal import advise, in_users_terms, violation
 from legalize.targets.legality import all_faults, header_faults
-from legalize.targets.target import Target
 
 
-def survey(
-    document: Document, target: Target, passes: Sequence[Pass], input_shapes: InputShapes
-) -> list[Violation]:
-    model = load(document, input_shapes)
+def survey(job: Job, cuts: Cuts) -> list[Violation]:
+    cut = cut_job(job, cuts)
+    document, target = cut.document, cut.target
+    model = load(document, cut.input_shapes)
     repair_what_only_the_checker_sees(model, document)
     found = [Violation(code="invalid", reason=each, fixable=True) for each in model.repairs]
     if document.data_files and not target.external_data:
@@ -35,21 +34,22 @@ def survey(
     if not faults:
         return found
     listed = [violation(fault, fixable=True) for fault in faults]  # before rewriting changes any label
-    manager = PassManager(model, target, passes)
+    manager = PassManager(model, target, job.passes)
     try:
         outcome = attempt(manager)
     except VerificationError:
-        Job(
-            document, target, passes, input_shapes
-        ).run()  # raises, and blames the model if it cannot run at all
+        cut.run()  # raises, and blames the model if it cannot run at all
         raise
     if isinstance(outcome, Stuck):
+        advice = advise_on(job, cuts, Blocked(manager, outcome.faults))
         stuck = {fault.node.origin: fault.node for fault in outcome.faults if fault.node}
         unmet = {fault.feature for fault in outcome.faults if not fault.node}
+        # If a pin was tried in vain, this model has no symbolic sizes left to hint at.
+        tried = model if advice.flags else advice.blocked.model
         for position, fault in enumerate(faults):
             if fault.node in stuck if fault.node else fault.feature in unmet:
-                advice = advise(model, fault, manager.declines.get(stuck.get(fault.node)))
-                listed[position] = replace(listed[position], fixable=False, advice=advice)
+                words = advise(tried, fault, manager.declines.get(stuck.get(fault.node)), advice.cure)
+                listed[position] = replace(listed[position], fixable=False, advice=words)
         if all(each.fixable for each in listed):
-            listed += outcome.violations
+            listed += in_users_terms(advice.blocked.explained(advice.cure), job.document.skeleton)
     return found + listed

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+_LINES_SHOWN = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,16 +50,30 @@ class InvalidModelError(LegalizeError):
 class UnsupportedError(LegalizeError):
     """The model cannot be made to run on the target."""
 
-    def __init__(self, summary: str, violations: Iterable[Violation] = ()) -> None:
+    def __init__(
+        self,
+        summary: str,
+        violations: Iterable[Violation] = (),
+        *,
+        flags: Iterable[str] = (),
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
         self.summary = summary
         self.violations = list(violations)
+        self.flags = list(flags)
+        """Words for the command line with which the model was seen to pass. Empty if none were found."""
+        self.options = dict(options or {})
+        """The same, as keywords of `legalize.legalize` that replace those of the call."""
         alike: dict[tuple[str, str, str], list[Violation]] = {}
         for each in self.violations:
             alike.setdefault((each.op, each.reason, each.advice), []).append(each)
         lines = [
             f"{first}" + f" (and {len(rest)} more like it)" * bool(rest) for first, *rest in alike.values()
         ]
-        super().__init__("\n  ".join([summary, *lines]))
+        if hidden := lines[_LINES_SHOWN:]:
+            lines[_LINES_SHOWN:] = [f"and {len(hidden)} more kinds, which `violations` lists"]
+        remedy = [f"It passes with {shlex.join(self.flags)}, or in Python {self.options}"] * bool(self.flags)
+        super().__init__("\n  ".join([summary, *remedy, *lines]))
 
 
 class VerificationError(LegalizeError):

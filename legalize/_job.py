@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from legalize._errors import InvalidModelError, UnsupportedError, VerificationError, Violation
 from legalize._growth import Footprint, growth_caveats
+from legalize._interface import interface_of
 from legalize._progress import announce
 from legalize._report import (
     Report,
@@ -16,12 +17,14 @@ from legalize._report import (
     report_pass,
     verification_caveats,
 )
+from legalize.cutting.original import Original
 from legalize.io.document import Document
 from legalize.ir.declarations import InputShapes
 from legalize.ir.graph import Model
 from legalize.ir.loading import load, repair_what_only_the_checker_sees
 from legalize.ir.programs import freeze
 from legalize.rewrite.attempt import Stuck, Written, attempt
+from legalize.rewrite.blocked import Blocked
 from legalize.rewrite.halves import widen_halves
 from legalize.rewrite.manager import PassManager
 from legalize.rewrite.rules import Pass
@@ -29,7 +32,7 @@ from legalize.targets.disputes import disputed_caveats
 from legalize.targets.legality import foreign_caveats, is_legal, model_faults
 from legalize.targets.target import Target
 from legalize.verification.blame import UnmetCondition
-from legalize.verification.comparison import Tolerance, Verdict
+from legalize.verification.comparison import Comparison, Tolerance, Verdict, worst
 from legalize.verification.given_inputs import Inputs
 from legalize.verification.verifier import Findings, Verifier
 
@@ -47,6 +50,14 @@ class Job:
     strict: bool = False
     caveats: Sequence[str] = ()
     """Those about the arguments."""
+    original: Original | None = None
+    """The user's model, if the document was cut from it."""
+
+    @property
+    def rest(self) -> Document | None:
+        """What follows the document, if that is the front part of a split model."""
+        parts = self.original.tailored.parts if self.original else None
+        return parts.rest if parts else None
 
     def run(self) -> tuple[Document, Report, Verifier]:
         try:
@@ -61,7 +72,8 @@ class Job:
     def _run(self) -> tuple[Document, Report, Verifier]:
         announce("inferring shapes")
         model = load(self.document, self.input_shapes)
-        before = Footprint.of(model, self.document)
+        source = self.original.tailored.original if self.original else self.document
+        before = Footprint.of(self.original.model if self.original else model, source)
         disputes = list(disputed_caveats(model))
         widening = widen_halves(model, self.target)
         verifier = Verifier(model, self.tolerance, self.seed, self.inputs)
@@ -72,13 +84,15 @@ class Job:
                 self._verify(verifier, manager, model, pass_names)
 
         manager = PassManager(model, self.target, self.passes, after_change)
-        changed = bool(self.input_shapes or model.repairs or widening) or not is_legal(model, self.target)
+        changed = bool(self.input_shapes or self.original or model.repairs or widening)
+        changed = changed or not is_legal(model, self.target)
         changed = changed or repair_what_only_the_checker_sees(model, self.document)
         result = self._rewrite(manager) if changed else Written(self.document, model)
         findings = Findings()
         if self.verify != "off" and changed:
             announce("verifying")
             findings = verifier.with_own_noise(self._verify(verifier, manager, result.model, ""), widening)
+            findings.whole = self._verify_cuts(verifier, result.model, findings.whole)
         unverified = verification_caveats(findings) if changed else []
         if self.strict and unverified:
             violations = [Violation(code="unverified", reason=each) for each in unverified]
@@ -110,14 +124,23 @@ class Job:
             nodes_after=after.nodes,
             bytes_before=before.nbytes,
             bytes_after=after.nbytes,
+            interface_before=interface_of(source.skeleton),
+            interface_after=interface_of(result.document.skeleton),
+            interface_of_rest=interface_of(self.rest.skeleton) if self.rest else None,
             _steps=manager.steps,
         )
-        return replace(result.document, data_files=self.document.data_files), report, verifier
+        return replace(result.document, data_files=source.data_files), report, verifier
 
-    def _rewrite(self, manager: PassManager) -> Written:
-        outcome = attempt(manager, checked=True)
+    def rehearse(self) -> None:
+        """Raises Blocked where `run` would, without the cost of verifying."""
+        model = load(self.document, self.input_shapes)
+        if not is_legal(model, self.target):
+            self._rewrite(PassManager(model, self.target, self.passes), checked=False)
+
+    def _rewrite(self, manager: PassManager, checked: bool = True) -> Written:
+        outcome = attempt(manager, checked)
         if isinstance(outcome, Stuck):
-            raise self._refusal(outcome.violations)
+            raise Blocked(manager, outcome.faults)
         if complaint := outcome.complaint:
             raise VerificationError(f"the result is not a valid model: {complaint}")
         return outcome
@@ -133,16 +156,14 @@ class Job:
             raise VerificationError(message, pass_name=pass_name)
         return replace(findings, whole=whole, doubts=verifier.doubts_about_branches(program))
 
-    def _refusal(self, violations: Sequence[Violation]) -> UnsupportedError:
-        summary = f"the model cannot be legalized for {self.target.name}"
-        announce("looking for versions that can take it")
-        if able := [each.name for each in self.target.versions if self._would_succeed(each)]:
-            summary += f". It can be for {', '.join(able)}: name the version, as in --target {able[-1]}"
-        return UnsupportedError(summary, violations)
-
-    def _would_succeed(self, target: Target) -> bool:
-        manager = PassManager(load(self.document, self.input_shapes), target, self.passes)
-        return isinstance(attempt(manager), Written)
+    def _verify_cuts(self, verifier: Verifier, result: Model, whole: Comparison) -> Comparison:
+        if self.original is None or whole.verdict is Verdict.NOT_RUN:
+            return whole
+        program = freeze(result.graph)
+        across = self.original.compare(verifier.samples, program, verifier.comparer(program).tolerance)
+        if across.verdict is Verdict.MISMATCHED:
+            raise VerificationError(f"the model differs from the original once cut: {across.detail}")
+        return worst([whole, across])
 
     def _rule_out_a_broken_input(self) -> None:
         """A rule that trips over a model which cannot run at all is not to blame."""

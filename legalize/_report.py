@@ -6,9 +6,11 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from legalize._errors import UnsupportedError
+from legalize._interface import Interface
 from legalize.ir.graph import Model
 from legalize.rewrite.halves import Widening
 from legalize.rewrite.manager import PassLog
@@ -55,6 +57,10 @@ class Report:
     noise: float | None = None
     """How far a backend's outputs may stray from the original's through the model's own rounding, as measured.
     None unless the model has a quantizer or was widened, and was verified."""
+    interface_before: Interface = field(default_factory=dict)
+    interface_after: Interface = field(default_factory=dict)
+    interface_of_rest: Interface | None = None
+    """That of the second part of a split model."""
     _steps: Sequence[Step] = field(default=(), repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -63,6 +69,18 @@ class Report:
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION, **_plain(self)}, indent=2) + "\n"
+
+
+def refusal_json(target: str, refusal: UnsupportedError) -> str:
+    content = {
+        "format": FORMAT_VERSION,
+        "target": target,
+        "refused": True,
+        "summary": refusal.summary,
+        "flags": refusal.flags,
+        "violations": [asdict(each) for each in refusal.violations],
+    }
+    return json.dumps(content, indent=2) + "\n"
 
 
 def _plain(item: Any) -> Any:

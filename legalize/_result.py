@@ -20,14 +20,21 @@ from legalize.targets.target import Target
 class Result:
     """A legal model. Weights are read from the input file when needed, so do not edit that file meanwhile."""
 
-    def __init__(self, document: Document, report: Report, target: Target) -> None:
-        self._document, self._report, self._target = document, report, target
+    def __init__(
+        self, document: Document, report: Report, target: Target, rest: Document | None = None
+    ) -> None:
+        self._document, self._report, self._target, self._rest = document, report, target, rest
         self.report = self._report_when_saved(external_data=False)
 
     @cached_property
     def model(self) -> onnx.ModelProto:
         """A new proto with all weights in it. `save` does without, and so needs far less memory."""
         return self._document.to_proto()
+
+    @cached_property
+    def rest(self) -> onnx.ModelProto | None:
+        """With `split`, what follows `model`. It gives the original's outputs, on a full runtime."""
+        return self._rest.to_proto() if self._rest else None
 
     def save(self, path: str | os.PathLike[str], *, external_data: bool = False) -> None:
         """Write the model, with any changes made to `model`. If that fails, an existing file stays whole.

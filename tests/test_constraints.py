@@ -159,7 +159,7 @@ def test_a_key_of_the_file(target_file, keys, model, codes):
 
 def test_static_shapes_ask_for_the_flag(target_file):
     path, model = target_file("other_ops = true\nstatic_shapes = true"), as_model(added("N,3,4", "4"), 13)
-    with pytest.raises(legalize.UnsupportedError, match="--input-shape a:<N>,3,4"):
+    with pytest.raises(legalize.UnsupportedError, match="--input-shape a:1,3,4"):
         legalize.legalize(model, path)
     assert legalize.legalize(model, path, input_shapes={"a": [2, 3, 4]}).report.verdict == "matched"
 

@@ -106,7 +106,7 @@ def test_symbolic_image_through_a_clip():
 
 
 def test_a_size_as_a_number_asks_for_the_input_shape():
-    assert_refused("g (float[N,2,3] x) => (int64[3] y) { y = Shape(x) }", "opencv", "--input-shape x:<N>,2,3")
+    assert_refused("g (float[N,2,3] x) => (int64[3] y) { y = Shape(x) }", "opencv", "--input-shape x:1,2,3")
 
 
 def test_layer_norm_of_values_that_lie_close_together():

@@ -83,7 +83,7 @@ RECURRENT = """g (float[steps,batch,2] x, float[1,3,2] w, float[1,3,3] w_r) => (
 
 
 def test_a_symbolic_size_is_never_pinned_silently():
-    assert_refused(RECURRENT, "mxnet@1.9", "--input-shape x:<steps>,batch,2")
+    assert_refused(RECURRENT, "mxnet@1.9", "--input-shape x:64,batch,2")
 
 
 def test_pinning_one_size_leaves_the_others_symbolic():

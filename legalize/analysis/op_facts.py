@@ -71,8 +71,10 @@ def either(choices: Iterable[Facts]) -> Facts:
 
 def sources(node: Node, result: Value) -> Sequence[Value]:
     """The inputs whose facts `derive` may ask for."""
-    if node.domain or result.known_dtype == np.bool_:
+    if node.domain:
         return ()
+    if result.known_dtype == np.bool_:
+        return node.inputs if node.op in _LOGIC or _tests_for_nan(node) else ()
     if selected_input(node, result) is not None:
         return node.inputs[:1]
     is_known = node.op in _ELEMENTWISE or node.op in MERGING or node.op in _READING_INPUTS
@@ -81,8 +83,10 @@ def sources(node: Node, result: Value) -> Sequence[Value]:
 
 def derive(node: Node, result: Value, facts: Lookup) -> Facts:
     """Before the result's dtype is taken into account. Declines for want of a shape or a constant."""
-    if node.domain or result.dtype.kind == "b":
+    if node.domain:
         return UNKNOWN
+    if result.dtype.kind == "b":
+        return _truth(node, facts)
     if (source := selected_input(node, result)) is not None:
         return (
             either([facts(source), exactly(-_INF), exactly(_INF)])
@@ -118,6 +122,16 @@ def derive(node: Node, result: Value, facts: Lookup) -> Facts:
             factors = sorted(node.inputs[: 1 + (node.op == "MatMul")], key=lambda each: each.is_constant)
             return Facts(is_whole=all(facts(each).is_whole for each in factors))
     return UNKNOWN
+
+
+def _truth(node: Node, facts: Lookup) -> Facts:
+    if _tests_for_nan(node):
+        return UNKNOWN if facts(node.inputs[0]).may_be_nan else exactly(float(node.op == "Equal"))
+    return _LOGIC[node.op](*map(facts, node.inputs)) if node.op in _LOGIC else UNKNOWN
+
+
+def _tests_for_nan(node: Node) -> bool:
+    return node.op == "IsNaN" or (node.op == "Equal" and node.inputs[0] is node.inputs[1])
 
 
 def held_in(dtype: DType, facts: Facts) -> Facts:
@@ -252,6 +266,13 @@ _ELEMENTWISE: dict[str, Callable[..., Facts]] = {
     **dict.fromkeys(("HardSigmoid", "Softmax"), lambda a: Facts(0, 1, False, False, not a.is_finite)),
 }
 """Ops whose facts follow from those of their inputs alone."""
+_LOGIC: dict[str, Callable[..., Facts]] = {
+    "Not": lambda a: between(1 - a.high, 1 - a.low),
+    "And": lambda a, b: between(min(a.low, b.low), min(a.high, b.high)),
+    "Or": lambda a, b: between(max(a.low, b.low), max(a.high, b.high)),
+    "Cast": lambda a: a if a.is_truth and not a.may_be_nan else UNKNOWN,
+}
+"""Likewise for truth values, as 0 and 1."""
 _READING_INPUTS = INTEGRAL | {"Div", "Pow", "LeakyRelu", "Mod"}
 
 

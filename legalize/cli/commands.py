@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import legalize
-from legalize._errors import LegalizeError
+from legalize._errors import LegalizeError, UnsupportedError
 from legalize.cli import options, summaries
 from legalize.cli.failures import NEGATIVE
 from legalize.cli.terminal import progress, say, warn
@@ -74,6 +74,14 @@ def main_job(
     output: Annotated[str, Option("--output", "-o", metavar="PATH", help="Where to write the result.")],
     targets: options.Targets,
     input_shape: options.InputShapes = None,
+    input_value: options.InputValues = None,
+    end_at: options.EndAt = None,
+    lift_scalars: options.LiftScalars = False,
+    random_as_input: options.RandomAsInput = False,
+    assume_finite: options.AssumeFinite = False,
+    split: Annotated[
+        str | None, Option(metavar="REST", help="Legalize the largest front part, and write the rest here.")
+    ] = None,
     inputs: options.Inputs = None,
     verify: Annotated[
         options.Verify,
@@ -107,23 +115,36 @@ def main_job(
       legalize model.onnx -o fixed.onnx --target caffe2
     """
     target, sampling = options.one_target(targets), options.sampling(input_shape, inputs, rtol, atol, seed)
-    with progress(not quiet):
-        from legalize.reporting.delivery import Delivery
+    cuts = options.cuts(input_value, end_at, lift_scalars, random_as_input, assume_finite)
+    arrays = [each for each in cuts["input_values"].values() if isinstance(each, Path)]
+    rest = None if split is None else options.file_to_write(split)
+    try:
+        with progress(not quiet):
+            from legalize.reporting.delivery import Delivery
 
-        delivery = Delivery(model, options.file_to_write(output), report, external_data)
-        delivery.check(other_inputs=[inputs, Path(target), Path(driver) if driver else None])
-        result = legalize.legalize(
-            model,
-            target,
-            verify=verify.value,
-            strict=strict,
-            skip=skip or (),
-            confirm=confirm,
-            driver=driver,
-            backend_python=backend_python,
-            **sampling,
-        )
-        outcome, files = delivery.write(result)
+            delivery = Delivery(model, options.file_to_write(output), report, external_data, rest)
+            delivery.check(other_inputs=[inputs, Path(target), Path(driver) if driver else None, *arrays])
+            result = legalize.legalize(
+                model,
+                target,
+                verify=verify.value,
+                strict=strict,
+                skip=skip or (),
+                confirm=confirm,
+                driver=driver,
+                backend_python=backend_python,
+                split=rest is not None,
+                **cuts,
+                **sampling,
+            )
+            outcome, files = delivery.write(result)
+    except UnsupportedError as refusal:
+        if report is None:
+            raise
+        warn(*summaries.refusal(refusal, verbose), "")
+        delivery.write_refusal(refusal, target)
+        warn(f"Wrote {report}, and no model.")
+        raise Exit(NEGATIVE) from None
     if quiet:
         warn(*(f"caveat: {each}" for each in outcome.caveats))
     else:
@@ -135,15 +156,21 @@ def check(
     model: options.Model,
     targets: options.Targets,
     input_shape: options.InputShapes = None,
+    input_value: options.InputValues = None,
+    end_at: options.EndAt = None,
+    lift_scalars: options.LiftScalars = False,
+    random_as_input: options.RandomAsInput = False,
+    assume_finite: options.AssumeFinite = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     verbose: options.Verbose = False,
 ) -> None:
     """List what the target objects to, and which of it can be fixed. Nothing is written."""
     target = options.one_target(targets)
+    cuts = options.cuts(input_value, end_at, lift_scalars, random_as_input, assume_finite)
     with progress():
         from legalize.targets.catalog import find_target
 
-        violations = legalize.check(model, target, input_shapes=options.shapes(input_shape))
+        violations = legalize.check(model, target, input_shapes=options.shapes(input_shape), **cuts)
     name = find_target(target).name
     say(*(summaries.check_json(name, violations) if as_json else summaries.check(name, violations, verbose)))
     raise Exit(NEGATIVE if violations else 0)

@@ -18,13 +18,7 @@ INTERRUPTED = 130
 def explain(error: Exception, verbose: bool = False) -> int:
     match error:
         case UnsupportedError():
-            warn(
-                f"error: {error.summary}",
-                *summaries.grouped(error.violations, verbose),
-                *error._traceback.splitlines(),
-                "",
-                "Nothing was written.",
-            )
+            warn(*summaries.refusal(error, verbose), "", "Nothing was written.")
             return NEGATIVE
         case VerificationError():
             warn(f"error: verification failed: {error}", *_what_next(error))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,6 +37,25 @@ Targets = Annotated[
 InputShapes = Annotated[
     list[str] | None,
     Option("--input-shape", metavar="NAME:SIZES", help="Pin an input, as in x:1,3,224,224. Repeatable."),
+]
+InputValues = Annotated[
+    list[str] | None,
+    Option(
+        "--input-value",
+        metavar="NAME=VALUE",
+        help="Make an input a constant: a number, a JSON list or an .npy file. Repeatable.",
+    ),
+]
+EndAt = Annotated[
+    list[str] | None,
+    Option(metavar="TENSOR", help="Make this tensor an output, in place of the model's. Repeatable."),
+]
+LiftScalars = Annotated[
+    bool, Option("--lift-scalars", help="Give inputs and outputs of rank 0 the shape [1].")
+]
+RandomAsInput = Annotated[bool, Option("--random-as-input", help="Make each random draw a new input.")]
+AssumeFinite = Annotated[
+    bool, Option("--assume-finite", help="Vouch that no NaN arises, so that guards against it may go.")
 ]
 Inputs = Annotated[
     Path | None,
@@ -83,9 +103,54 @@ def shapes(flags: Iterable[str] | None) -> dict[str, list[int | str]]:
                 f"--input-shape {flag}: write NAME:SIZES in whole numbers, as in x:1,3,224,224"
             )
         shape: list[int | str] = [int(word) if re.fullmatch(r"\d{1,19}", word) else word for word in words]
-        if pinned.setdefault(name, shape) != shape:
+        # A refusal's flag may fill in what an earlier one left symbolic.
+        earlier = pinned.get(name, shape)
+        clashes = (isinstance(a, int) and a != b for a, b in zip(earlier, shape, strict=False))
+        if len(earlier) != len(shape) or any(clashes):
             raise LegalizeError(f"--input-shape gives two shapes for '{name}'")
+        pinned[name] = shape
     return pinned
+
+
+def cuts(
+    input_value: Iterable[str] | None,
+    end_at: Sequence[str] | None,
+    lift_scalars: bool,
+    random_as_input: bool,
+    assume_finite: bool,
+) -> dict[str, Any]:
+    """The keywords for the cuts that the main job and `check` share."""
+    return {
+        "input_values": _values(input_value),
+        "end_at": end_at or (),
+        "lift_scalars": lift_scalars,
+        "random_as_input": random_as_input,
+        "assume_finite": assume_finite,
+    }
+
+
+def _values(flags: Iterable[str] | None) -> dict[str, Any]:
+    given: dict[str, Any] = {}
+    for flag in flags or ():
+        name, _, text = flag.partition("=")
+        value = Path(text) if text.lower().endswith(".npy") else _parsed(text)
+        if not name or value is None:
+            raise LegalizeError(
+                f"--input-value {flag}: write NAME=VALUE with a number, a JSON list or an .npy file, as in sr=16000"
+            )
+        if given.setdefault(name, value) is not value and given[name] != value:
+            raise LegalizeError(f"--input-value gives two values for '{name}'")
+    return given
+
+
+def _parsed(text: str) -> Any:
+    """None unless it is JSON for a number, a truth value, a string or a list. Numbers may be as loose as `.5`."""
+    import json
+
+    for parse in (json.loads, int, float):
+        with suppress(ValueError, RecursionError):
+            return None if isinstance(value := parse(text), dict) else value
+    return None
 
 
 def sampling(

@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from legalize._errors import Violation
+from legalize._errors import UnsupportedError, Violation
 from legalize.cli.terminal import table
-from legalize.reporting.phrases import count, error_size, size_sentence, verdict_sentence
+from legalize.reporting.phrases import (
+    by_reason,
+    count,
+    error_size,
+    interface_rows,
+    remedy_heading,
+    size_sentence,
+    verdict_sentence,
+)
 
 if TYPE_CHECKING:
     from legalize._report import Report
@@ -20,12 +28,17 @@ if TYPE_CHECKING:
 
 _CHECK_FORMAT = 1
 _NODES_SHOWN = 5
+_REASON_LINES, _REASONS_SHOWN, _REASONS_BESIDE_FLAGS = 22, 5, 3
+"""So that a refusal stays within 25 lines."""
+_VERSION_CODES = ("opset", "ir-version")
 
 
 def job(report: Report, files: Sequence[Path], verbose: bool) -> Iterator[str]:
     if report.passes:
         yield from _pass_table(report, verbose)
         yield ""
+    if rows := interface_rows(report):
+        yield from (*table(rows), "")
     if report.caveats:
         yield from ("Caveats:", *(f"  - {each}" for each in report.caveats), "")
     if report.changed:
@@ -50,15 +63,37 @@ def _pass_table(report: Report, verbose: bool) -> Iterator[str]:
             yield from (f"    node '{node}'" for node in each.nodes)
 
 
+def refusal(error: UnsupportedError, verbose: bool) -> Iterator[str]:
+    """What to do, then why, on one screen."""
+    yield f"error: {error.summary}"
+    if error.flags:
+        yield from ("", remedy_heading(error.flags), f"  {shlex.join(error.flags)}")
+    reasons = list(grouped(error.violations, verbose))
+    is_short = not error.flags and len(reasons) <= _REASON_LINES
+    yield from reasons if verbose or is_short else _main_reasons(error)
+    yield from error._traceback.splitlines()
+
+
+def _main_reasons(error: UnsupportedError) -> Iterator[str]:
+    violations = [replace(each, advice="") for each in error.violations] if error.flags else error.violations
+    groups = by_reason(violations)
+    shown = list(groups.items())[: _REASONS_BESIDE_FLAGS if error.flags else _REASONS_SHOWN]
+    for (code, reason), by_advice in shown:
+        first, *others = [node for nodes in by_advice.values() for node in nodes] or [""]
+        yield from ("", f"  {reason} [{code}]")
+        if first:
+            yield f"    {first}" + f" and {len(others)} more (-v lists them)" * bool(others)
+        if advice := next(iter(by_advice)):
+            yield f"    -> {advice}"
+    if hidden := len(groups) - len(shown):
+        yield from ("", f"  and {count(hidden, 'more reason')} (-v lists them)")
+
+
 def grouped(violations: Iterable[Violation], verbose: bool) -> Iterator[str]:
     """A paragraph for each reason: the nodes that it holds for, and what to do about them."""
-    groups: dict[tuple[str, str], dict[str, list[Violation]]] = defaultdict(lambda: defaultdict(list))
-    for each in violations:
-        groups[each.code, each.reason][each.advice].append(each)
-    for (code, reason), by_advice in groups.items():
+    for (code, reason), by_advice in by_reason(violations).items():
         yield from ("", f"  {reason} [{code}]")
-        for advice, members in by_advice.items():
-            nodes = [f"{each.op} '{each.node}'" for each in members if each.op]
+        for advice, nodes in by_advice.items():
             shown = nodes if verbose or len(nodes) <= _NODES_SHOWN + 1 else nodes[:_NODES_SHOWN]
             yield from (f"    {node}" for node in shown)
             if len(shown) < len(nodes):
@@ -67,8 +102,20 @@ def grouped(violations: Iterable[Violation], verbose: bool) -> Iterator[str]:
                 yield f"    -> {advice}"
 
 
+def _versions_folded(violations: Sequence[Violation]) -> list[Violation]:
+    """One violation in place of all that are about the opset or the IR version."""
+    dated = [each for each in violations if each.code in _VERSION_CODES]
+    reasons = [each.reason for each in dated if not each.op]
+    if nodes := len(dated) - len(reasons):
+        reasons.append(f"{count(nodes, 'node')} must be restated in the target's opset")
+    codes = ", ".join(dict.fromkeys(each.code for each in dated))
+    folded = [Violation(code=codes, reason="; ".join(reasons))] * bool(dated)
+    return [*folded, *(each for each in violations if each.code not in _VERSION_CODES)]
+
+
 def check(target: str, violations: Sequence[Violation], verbose: bool) -> Iterator[str]:
     fixable = [each for each in violations if each.fixable]
+    fixable = fixable if verbose else _versions_folded(fixable)
     stuck = [each for each in violations if not each.fixable]
     for heading, members in (("Can be fixed:", fixable), ("Cannot be fixed:", stuck)):
         if members:

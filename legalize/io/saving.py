@@ -75,13 +75,22 @@ def separable_weights(document: Document) -> dict[int, Weight]:
 
 def save(document: Document, path: Path, external_data: bool = False) -> Path | None:
     """Write the model. Returns the external data file, if there is one."""
+    with staged_model(document, path, external_data) as data_file:
+        return data_file
+
+
+@contextmanager
+def staged_model(document: Document, path: Path, external_data: bool) -> Iterator[Path | None]:
+    """As `staged`, for a model and its external data file, which is yielded if there is one."""
     with _explained(path):
         protect(document.data_files, [path])
     if (external_data or not document.fits_one_file) and (weights := separable_weights(document)):
-        return _save_with_external_data(document.copy_skeleton(), weights, path)
-    is_text = path.suffix.lower() in _TEXT_FORMATS
-    write_file(path, [_serialized(document.to_proto(), path)] if is_text else document.chunks())
-    return None
+        with _staged_with_external_data(document.copy_skeleton(), weights, path) as data_file:
+            yield data_file
+    else:
+        is_text = path.suffix.lower() in _TEXT_FORMATS
+        with staged(path, [_serialized(document.to_proto(), path)] if is_text else document.chunks()):
+            yield None
 
 
 def _serialized(model: onnx.ModelProto, path: Path) -> bytes:
@@ -90,7 +99,10 @@ def _serialized(model: onnx.ModelProto, path: Path) -> bytes:
     return bytes(serializer.serialize_proto(model))
 
 
-def _save_with_external_data(model: onnx.ModelProto, weights: Mapping[int, Weight], path: Path) -> Path:
+@contextmanager
+def _staged_with_external_data(
+    model: onnx.ModelProto, weights: Mapping[int, Weight], path: Path
+) -> Iterator[Path]:
     """Two files cannot be replaced in one step. So the data never takes a name that is in use: until the
     model is renamed into place, the old model and its old data are both untouched."""
     offsets: dict[int, int] = {}
@@ -116,6 +128,7 @@ def _save_with_external_data(model: onnx.ModelProto, weights: Mapping[int, Weigh
         for index, offset in offsets.items():
             _point_to(model.graph.initializer[index], data_path.name, offset, weights[index].stored_bytes)
         _write(side_model, [_serialized(model, path)], like=path)
+        yield data_path
         is_new = not os.path.lexists(data_path)
         try:
             os.replace(side_data, data_path)
@@ -123,7 +136,6 @@ def _save_with_external_data(model: onnx.ModelProto, weights: Mapping[int, Weigh
         finally:
             if is_new and side_model.exists():
                 data_path.unlink(missing_ok=True)
-    return data_path
 
 
 def _point_to(tensor: onnx.TensorProto, location: str, offset: int, length: int) -> None:

@@ -150,7 +150,12 @@ class Value(gs.Variable):  # type: ignore[misc]
         return [int(each) for each in self.array().flat]
 
     def _origin(self) -> str:
-        return f"'{self.name}'" + (f" (from {self.producer})" if self.producer else "")
+        """In the names that the user's model has."""
+        if (node := self.producer) is None:
+            return f"'{self.name}'"
+        if self.name not in node.model.names:
+            return f"a result of {node.origin}" if node.origin else "an intermediate result"
+        return f"'{self.name}' (from {node.origin or node})"
 
     def __repr__(self) -> str:
         shape = "?" if self.known_shape is None else list(self.known_shape)

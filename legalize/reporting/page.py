@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from legalize._errors import UnsupportedError
 from legalize._report import PassReport, Report
 from legalize.reporting.chart import error_chart
 from legalize.reporting.markup import Markup, tag
-from legalize.reporting.phrases import count, error_size, size_sentence, verdict_sentence
+from legalize.reporting.phrases import (
+    by_reason,
+    count,
+    error_size,
+    interface_rows,
+    remedy_heading,
+    size_sentence,
+    verdict_sentence,
+)
 from legalize.reporting.pictures import draw
 from legalize.rewrite.steps import Step
 
@@ -20,10 +30,24 @@ _HEAD = """<meta charset="utf-8">
 
 
 def render_page(report: Report, model_name: str) -> str:
-    title = f"{model_name} for {report.target}"
+    return _page(f"{model_name} for {report.target}", _sections(report))
+
+
+def render_refusal(refusal: UnsupportedError, title: str) -> str:
+    sections = [tag("p", f"Refused: {refusal.summary}.", css="verdict doubtful")]
+    if refusal.flags:
+        sections.append(tag("p", f"{remedy_heading(refusal.flags)} ", tag("code", shlex.join(refusal.flags))))
+    for (code, reason), by_advice in by_reason(refusal.violations).items():
+        sections.append(tag("h3", f"{reason} [{code}]"))
+        for advice, nodes in by_advice.items():
+            sections += [tag("p", advice), tag("ul", *(tag("li", each) for each in nodes))]
+    return _page(title, sections)
+
+
+def _page(title: str, sections: Iterable[Markup]) -> str:
     style = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
     head = tag("head", Markup(_HEAD), tag("title", f"legalize: {title}"), tag("style", Markup(style)))
-    body = tag("body", tag("h1", title), Markup("\n".join(_sections(report))))
+    body = tag("body", tag("h1", title), Markup("\n".join(sections)))
     return f'<!DOCTYPE html>\n<html lang="en">{head}\n{body}</html>\n'
 
 
@@ -35,6 +59,9 @@ def _sections(report: Report) -> Iterator[Markup]:
     yield tag("p", summary, css="verdict good" if is_shown else "verdict doubtful")
     if report.changed:
         yield tag("p", size_sentence(report))
+    if rows := interface_rows(report):
+        yield tag("h2", "Interface")
+        yield _table(*rows)
     yield tag("h2", "Caveats")
     yield (tag("ul", *(tag("li", each) for each in report.caveats)) if report.caveats else tag("p", "None."))
     if report.passes:
@@ -52,10 +79,12 @@ def _pass_table(passes: Sequence[PassReport]) -> Markup:
         (each.name, len(each.nodes) or "-", each.verdict, error_size(each.verdict, each.largest_error))
         for each in passes
     ]
-    heading = tag(
-        "tr", *(tag("th", each) for each in ("Pass", "Nodes rewritten", "Verdict", "Largest error"))
-    )
-    return tag("table", heading, *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
+    return _table(("Pass", "Nodes rewritten", "Verdict", "Largest error"), *rows)
+
+
+def _table(heading: Sequence[object], *rows: Sequence[object]) -> Markup:
+    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
+    return tag("table", tag("tr", *(tag("th", each) for each in heading)), *body)
 
 
 def _rule_cards(report: Report) -> Iterator[Markup]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from legalize._errors import Violation
     from legalize._report import Report
 
 
@@ -51,3 +53,32 @@ def verdict_sentence(report: Report) -> str:
         f"The result matched the original on {count(report.samples, 'set')} of inputs; "
         f"largest error {report.largest_error:.2g}.{noise}"
     )
+
+
+def interface_rows(report: Report) -> list[tuple[str, ...]]:
+    """A heading, and each input and output before and after. Empty if the interface is as it was."""
+    stages = {"before": report.interface_before, "after": report.interface_after}
+    if report.interface_of_rest is not None:
+        stages["rest"] = report.interface_of_rest
+    elif report.interface_before == report.interface_after:
+        return []
+    rows = [
+        (f"{side.removesuffix('s')} '{name}'", *(each[side].get(name, "-") for each in stages.values()))
+        for side in ("inputs", "outputs")
+        for name in dict.fromkeys(name for each in stages.values() for name in each[side])
+    ]
+    return [("interface", *stages), *rows]
+
+
+def remedy_heading(flags: Sequence[str]) -> str:
+    place = "in place of your --target" if "--target" in flags else "added"
+    return f"It passes with this {place}{', or with sizes of your own' * ('--input-shape' in flags)}:"
+
+
+def by_reason(violations: Iterable[Violation]) -> dict[tuple[str, str], dict[str, list[str]]]:
+    """For each code and reason, and then for each advice, the nodes that it holds for."""
+    groups: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for each in violations:
+        nodes = groups.setdefault((each.code, each.reason), {}).setdefault(each.advice, [])
+        nodes += [f"{each.op} '{each.node}'"] * bool(each.op)
+    return groups

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from legalize._errors import InvalidModelError, VerificationError, Violation
+from legalize._errors import InvalidModelError, VerificationError
 from legalize.analysis.inference import infer_graph
 from legalize.io.document import Document
 from legalize.ir.exporting import export_model
@@ -15,7 +15,6 @@ from legalize.rewrite.cleaning import clean_up
 from legalize.rewrite.halves import widen_halves
 from legalize.rewrite.header import choose_header
 from legalize.rewrite.manager import PassManager
-from legalize.rewrite.refusal import explain
 from legalize.rewrite.sharing import share_constants
 from legalize.targets.legality import all_faults
 
@@ -33,8 +32,7 @@ class Written:
 
 @dataclass(frozen=True)
 class Stuck:
-    violations: list[Violation]
-    faults: list[Fault] = field(default_factory=list)
+    faults: list[Fault]
     """Those left in the manager's model."""
 
 
@@ -44,7 +42,7 @@ def attempt(manager: PassManager, checked: bool = False) -> Written | Stuck:
     choose_header(model, target)
     for scan in range(_SCANS):
         if faults := manager.run():
-            return Stuck(explain(model, faults, manager.declines), faults)
+            return Stuck(faults)
         if not scan:  # or it might clear away again what a later scan called for
             clean_up(model, target)
         share_constants(model, target)
@@ -59,4 +57,5 @@ def attempt(manager: PassManager, checked: bool = False) -> Written | Stuck:
         if not (faults := all_faults(written, target)):
             return Written(document, written, complaint)
         infer_graph(model.graph)  # the manager knew more than the new nodes show, so let it see what they do
-    return Stuck(explain(written, faults, {}))
+    twins = {node.label: node for node in model.graph.walk()}
+    return Stuck([each._replace(node=each.node and twins.get(each.node.label)) for each in faults])

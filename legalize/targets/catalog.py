@@ -47,6 +47,13 @@ def built_in_names() -> list[str]:
     )
 
 
+def newer_versions(target: Target) -> list[Target]:
+    """Of the same built-in backend, oldest first."""
+    names = _versions(target.name.partition("@")[0])
+    later = names[names.index(target.name) + 1 :] if target.name in names and not target.path else []
+    return [_built_in(name) for name in later]
+
+
 def canonical_name(name: str) -> str:
     family, at, version = name.strip().lower().partition("@")
     folded = family + at + ".".join(version.split(".")[:2])

@@ -23,13 +23,18 @@ from legalize.ir.sizes import Size
 Inputs: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 
 
-def read_inputs(source: Inputs, inputs: Sequence[Value]) -> tuple[dict[Value, Any], dict[str, int]]:
-    """The array for each input, and the number that each symbolic size has in them."""
+def read_arrays(source: Inputs, inputs: Sequence[Value]) -> Mapping[str, Any]:
+    """By name, as they are."""
     if not isinstance(source, Mapping | str | os.PathLike):
         raise LegalizeError(
             f"inputs must be a mapping from names to arrays, or a path, not {type(source).__name__}"
         )
-    arrays = source if isinstance(source, Mapping) else _read_files(Path(source), inputs)
+    return source if isinstance(source, Mapping) else _read_files(Path(source), inputs)
+
+
+def read_inputs(source: Inputs, inputs: Sequence[Value]) -> tuple[dict[Value, Any], dict[str, int]]:
+    """The array for each input, and the number that each symbolic size has in them."""
+    arrays = read_arrays(source, inputs)
     names = [value.name for value in inputs]
     if missing := [name for name in names if name not in arrays]:
         raise LegalizeError(

@@ -47,7 +47,7 @@ class SizeSearch:
 
     def choices(self, number: int) -> Iterator[Sizes]:
         """Sizes for the sample of that number, best first. The later ones are for demands that only a run shows."""
-        self._previous = self._nearest(self._counting(2 + number, 5 + 3 * number, 2))
+        self._previous = self.nearest(self._counting(2 + number, 5 + 3 * number, 2))
         yield self._previous
         guesses = [self._counting(2 + number, unit * (1 + number), unit) for unit in (8, 32)]
         guesses += [self._counting(2 + number, size, 0) for size in (2 + number, 64, 224, 1024, 16000)]
@@ -67,8 +67,9 @@ class SizeSearch:
         batches, others = itertools.count(leading, min(step, 1)), itertools.count(inner, step)
         return {name: next(others if axis else batches) for name, axis in self.axes.items()} | self._parts
 
-    def _nearest(self, preferred: Sizes) -> Sizes:
-        found, unmet = self._repaired(preferred, [])
+    def nearest(self, preferred: Sizes) -> Sizes:
+        """The sizes closest to those preferred that the model's nodes can take."""
+        found, unmet = self._repaired({**self._parts, **preferred}, [])
         self._hopeless.update(unmet)
         return found
 

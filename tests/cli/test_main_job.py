@@ -60,7 +60,7 @@ def test_what_was_not_compared_is_not_claimed(model, out, tmp_path):
         assert "matched the original" not in ran.out
 
 
-def test_a_refusal_groups_its_nodes_and_writes_nothing(tmp_path, out):
+def test_a_refusal_groups_its_nodes_and_writes_no_model(tmp_path, out):
     chain = " ".join(f"v{n + 1} = acme.Magic(v{n})" for n in range(9))
     text = (
         f'<ir_version: 8, opset_import: ["" : 9, "acme" : 1]> g (float[2] v0) => (float[2] v9) {{ {chain} }}'
@@ -72,7 +72,7 @@ def test_a_refusal_groups_its_nodes_and_writes_nothing(tmp_path, out):
     assert "Magic 'v1'" in ran.err
     assert "and 4 more" in ran.err
     assert "Magic 'v9'" in run(*arguments, "-v").err
-    assert list(contents(tmp_path)) == ["m.onnx"]
+    assert sorted(contents(tmp_path)) == ["m.onnx", "r.json"]
 
 
 def test_a_wrong_rule_is_named_and_leaves_a_reproducer(model, out, monkeypatch):
