@@ -25,7 +25,7 @@ exported = torch.onnx.export(
 )
 
 try:
-    result = legalize.legalize(exported.model_proto, target="caffe2", inputs={"tokens": tokens.numpy()})
+    result = legalize.legalize(exported, target="caffe2", inputs={"tokens": tokens.numpy()})
 except legalize.UnsupportedError as refusal:
     sys.exit(str(refusal))
 result.save(sys.argv[1])

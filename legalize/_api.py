@@ -49,7 +49,9 @@ def legalize(
     assume_finite: bool = False,
     split: bool = False,
 ) -> Result:
-    """Rewrite a model (a ModelProto, a path or bytes) so that it is right on the target. The argument is not changed.
+    """Rewrite a model so that it is right on the target. The argument is not changed.
+
+    It is a ModelProto, a path, bytes, a graphsurgeon Graph or an object with a `model_proto`.
 
     Its interface is kept, unless `input_shapes` or one of the keywords from `input_values` on asks otherwise.
     Raises UnsupportedError if that cannot be done, InvalidModelError for bad input, and VerificationError if a

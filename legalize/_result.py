@@ -13,6 +13,7 @@ from legalize._errors import LegalizeError
 from legalize._report import Report
 from legalize.io import saving
 from legalize.io.document import Document
+from legalize.io.graphsurgeon import Graph, graph_of
 from legalize.io.reading import read
 from legalize.targets.target import Target
 
@@ -30,6 +31,11 @@ class Result:
     def model(self) -> onnx.ModelProto:
         """A new proto with all weights in it. `save` does without, and so needs far less memory."""
         return self._document.to_proto()
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The result as a graphsurgeon `Graph` of its own. Edits to it reach neither `model` nor `save`."""
+        return graph_of(self._document.to_proto())
 
     @cached_property
     def rest(self) -> onnx.ModelProto | None:

@@ -73,3 +73,15 @@ def test_export_from_pytorch(tmp_path):
     assert not harness.backend_fault(
         "caffe2@1.10", model, samples, harness.run_in_onnxruntime(model, samples)
     )
+
+
+def test_export_from_keras(tmp_path):
+    if not importlib.util.find_spec("tf2onnx"):
+        pytest.skip("run `pip install tensorflow tf2onnx`")
+    assert "agrees with Keras" in run_example(
+        tmp_path, sys.executable, EXAMPLES / "export_from_keras.py", "m.onnx"
+    )
+    model = onnx.load(tmp_path / "m.onnx")
+    samples = harness.sample_inputs(model)
+    need_backend("mxnet@1.9")
+    assert not harness.backend_fault("mxnet@1.9", model, samples, harness.run_in_onnxruntime(model, samples))

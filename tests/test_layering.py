@@ -83,7 +83,7 @@ def test_who_may_import_what():
     assert {path for path in importers("legalize.passes") if not path.startswith("passes")} == {
         "legalize/pipeline.py"
     }
-    assert importers("onnx_graphsurgeon") == {"legalize/ir/graph.py"}
+    assert importers("onnx_graphsurgeon") == {"legalize/ir/graph.py", "legalize/io/graphsurgeon.py"}
     assert importers("onnxruntime") == {"legalize/backends/drivers/run_onnxruntime.py"}
     assert {path for path in importers("legalize._api") if path.startswith("legalize/backends")} == set()
     assert importers("torch") == {"legalize/backends/drivers/run_onnx2torch.py"}

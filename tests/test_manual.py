@@ -28,7 +28,7 @@ def in_a_clone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["python-api", "custom-rules", "cutting"])
+@pytest.mark.parametrize("name", ["python-api", "custom-rules", "cutting", "export-scripts"])
 def test_the_python_runs(name):
     for block in blocks(name, "python"):
         exec(block, {})

@@ -6,7 +6,6 @@ import gc
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NoReturn
 
 from legalize.cli import failures, terminal
@@ -14,29 +13,14 @@ from legalize.cli.commands import app_for
 
 _ALLOCATIONS_PER_COLLECTION = 200_000
 """A graph is many small objects that live to the end. By default, scanning them takes much of the time."""
-_OPEN_FILES = 10_240
-"""The most that macOS grants."""
 
 
 def main() -> NoReturn:
     # Leaving by an exception removes half-written files and ends the backends' processes.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     terminal.prepare_streams()
-    _allow_many_open_files()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     sys.exit(run(sys.argv[1:]))
-
-
-def _allow_many_open_files() -> None:
-    """Exporters write a large model as one file per tensor, which can be more than a process may hold open."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
-        if 0 < soft < wanted:
-            with suppress(OSError, ValueError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def run(arguments: Sequence[str]) -> int:

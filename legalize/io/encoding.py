@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 import onnx
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError, Message
 
@@ -32,9 +32,7 @@ def _strict_model() -> type[Message]:
     """ModelProto as proto3 defines it. That parser checks every string, far faster than a walk in Python."""
     file = descriptor_pb2.FileDescriptorProto.FromString(onnx.ModelProto.DESCRIPTOR.file.serialized_pb)
     file.syntax = "proto3"
-    pool = descriptor_pool.DescriptorPool()
-    pool.AddSerializedFile(file.SerializeToString())
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(onnx.ModelProto.DESCRIPTOR.full_name))
+    return message_factory.GetMessages([file])[onnx.ModelProto.DESCRIPTOR.full_name]
 
 
 def _mend(message: Message) -> None:

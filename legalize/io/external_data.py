@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import ntpath
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
@@ -15,11 +15,15 @@ from legalize.io.file_kinds import LFS_POINTER
 from legalize.io.tensors import element_type
 from legalize.io.weights import SMALL_BYTES, OpenFile, Stored, Weight
 
+_FILES_TO_HOLD = 16
+"""Exporters write a large model as one file per tensor, which can be more than a process may hold open."""
+
 
 class ExternalData:
     def __init__(self, model_path: Path | None) -> None:
         self._model_path = model_path
         self._files: dict[str, OpenFile] = {}
+        self.repairs: list[str] = []
 
     @property
     def files(self) -> list[OpenFile]:
@@ -35,7 +39,7 @@ class ExternalData:
                     tensor.raw_data = b"".join(weights.pop(index).chunks())
         bodies: list[onnx.GraphProto | onnx.FunctionProto] = [model.graph, *model.functions]
         for body in bodies:
-            for tensor in _nested_tensors(body):
+            for tensor in nested_tensors(body):
                 if tensor.data_location == TensorProto.EXTERNAL:
                     tensor.raw_data = b"".join(self._take(tensor).chunks())
         return weights
@@ -75,15 +79,21 @@ class ExternalData:
         # its data are both links into one folder of blobs.
         folders = [Path(os.path.realpath(self._model_path.parent)), self._model_path.resolve().parent]
         written = PureWindowsPath(location)
+        leads_out = written.root or PureWindowsPath(ntpath.normpath(location)).parts[:1] == ("..",)
+        if (written.drive or ".." in written.parts) and not self.repairs:
+            self.repairs.append(
+                f"the external data's location '{location}' is not a plain relative path; "
+                "it was found inside the model's folder"
+            )
         for folder in folders:
             real = Path(os.path.realpath(folder / location))
-            if written.anchor or ".." in written.parts or not any(map(real.is_relative_to, folders)):
+            if leads_out or not any(map(real.is_relative_to, folders)):
                 raise InvalidModelError(
                     f"the external data of '{tensor_name}' points outside the model's folder, to '{location}'. "
                     "It was not read. Put the data file beside the model"
                 )
             if real.is_file():
-                file = OpenFile(real, held=len(self._files) < _files_to_hold())
+                file = OpenFile(real, held=len(self._files) < _FILES_TO_HOLD)
                 if file.view(0, min(file.size, len(LFS_POINTER))) == LFS_POINTER:
                     raise InvalidModelError(
                         f"external data file {real} is a Git LFS pointer. Run `git lfs pull`"
@@ -105,20 +115,7 @@ def checked_weight(tensor: TensorProto, source: OpenFile | bytes, offset: int, l
     return weight
 
 
-def _files_to_hold() -> int:
-    """Exporters write a large model as one file per tensor, which can be more than a process may hold open.
-
-    A file that is being read takes a second descriptor, for its mapping.
-    """
-    if sys.platform == "win32":
-        return sys.maxsize
-    import resource
-
-    soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    return soft // 4 if soft > 0 else sys.maxsize
-
-
-def _nested_tensors(body: onnx.GraphProto | onnx.FunctionProto) -> Iterator[TensorProto]:
+def nested_tensors(body: onnx.GraphProto | onnx.FunctionProto) -> Iterator[TensorProto]:
     if isinstance(body, onnx.GraphProto):
         yield from body.initializer
         for sparse in body.sparse_initializer:
@@ -128,4 +125,4 @@ def _nested_tensors(body: onnx.GraphProto | onnx.FunctionProto) -> Iterator[Tens
             if attribute.type == onnx.AttributeProto.TENSOR:
                 yield attribute.t
             elif attribute.type == onnx.AttributeProto.GRAPH:
-                yield from _nested_tensors(attribute.g)
+                yield from nested_tensors(attribute.g)

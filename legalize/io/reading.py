@@ -2,47 +2,59 @@
 
 from __future__ import annotations
 
-import itertools
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import onnx
-from google.protobuf import json_format, text_format
 from google.protobuf.message import DecodeError, EncodeError
 
-from legalize import _ceilings
 from legalize._errors import InvalidModelError
 from legalize.io.document import Document
 from legalize.io.encoding import mend_text
 from legalize.io.external_data import ExternalData, checked_weight
 from legalize.io.file_kinds import foreign_kind
+from legalize.io.graphsurgeon import Graph, is_graph, proto_of
+from legalize.io.text_formats import is_text, parse_text
 from legalize.io.weights import SMALL_BYTES, OpenFile
 from legalize.io.wire import cut_weights
 
-ModelSource: TypeAlias = onnx.ModelProto | str | os.PathLike[str] | bytes
+
+class Exported(Protocol):
+    """Such as PyTorch's ONNXProgram."""
+
+    @property
+    def model_proto(self) -> onnx.ModelProto: ...
+
+
+ModelSource: TypeAlias = onnx.ModelProto | str | os.PathLike[str] | bytes | Graph | Exported
 
 _HEAD_BYTES = 4096
 
 
 def read(source: ModelSource) -> Document:
     """The source is never changed, and a proto or buffer is not referred to afterwards."""
+    source = proto_of(source) if is_graph(source) else getattr(source, "model_proto", source)
     if isinstance(source, onnx.ModelProto):
         return _with_external_data(_from_proto(source), None)
     if isinstance(source, bytes | bytearray | memoryview):
         return _with_external_data(_parse(bytes(source), "the data", ""), None)
     if not isinstance(source, str | os.PathLike):
-        raise InvalidModelError(f"expected an onnx.ModelProto, a path or bytes, not {type(source).__name__}")
+        raise InvalidModelError(
+            "expected an onnx.ModelProto, a path or bytes, a graphsurgeon Graph "
+            f"or an object with a model_proto, not {type(source).__name__}"
+        )
     path = Path(source)
     try:
         if path.is_dir():
             raise InvalidModelError(f"{path} is a folder, not an ONNX file{_models_in(path)}")
         if path.is_char_device() or path.is_block_device():
             raise InvalidModelError(f"{path} is a device, not an ONNX file")
-        file = OpenFile(path) if path.is_file() else path.read_bytes()  # a pipe cannot be mapped
+        file = (
+            OpenFile(path, replaceable=True) if path.is_file() else path.read_bytes()
+        )  # a pipe cannot be mapped
         return _with_external_data(_parse(file, str(path), path.name), path)
     except (OSError, ValueError) as error:
         raise InvalidModelError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
@@ -80,8 +92,8 @@ def _parse(source: OpenFile | bytes, label: str, name: str) -> Document:
         raise InvalidModelError(f"{label} is empty")
     if kind := foreign_kind(head, name):
         raise InvalidModelError(f"{label} is not an ONNX model: {kind}")
-    if _is_text(head):
-        return Document(_parse_text(bytes(_contents(source)), label))
+    if is_text(head):
+        return Document(parse_text(bytes(_contents(source)), label))
     return _parse_binary(source, label)
 
 
@@ -111,49 +123,9 @@ def _contents(source: OpenFile | bytes) -> memoryview:
     return source.view(0, source.size) if isinstance(source, OpenFile) else memoryview(source)
 
 
-def _is_text(head: bytes) -> bool:
-    """A binary model starts with a field tag, which is a control character."""
-    return head.startswith((b"\xff\xfe", b"\xfe\xff")) or not any(byte < 9 for byte in head)
-
-
-def _parse_text(data: bytes, label: str) -> onnx.ModelProto:
-    """ONNX's own syntax, JSON or protobuf's text format, told apart by content."""
-    try:
-        text = data.decode("utf-16" if data[0] >= 0xFE else "utf-8-sig").replace("\r\n", "\n").strip()
-        start = next((line.strip() for line in text.splitlines() if line.strip()[:1] not in ("", "#")), "")
-        if start.startswith("{"):
-            model = json_format.Parse(text, onnx.ModelProto())
-        elif start.startswith("<") or "=>" in text[:_HEAD_BYTES]:
-            _check_nesting(text)
-            model = onnx.parser.parse_model(text)
-        else:
-            model = text_format.Parse(text, onnx.ModelProto())
-    except (
-        ValueError,
-        RuntimeError,
-        IndexError,
-        onnx.parser.ParseError,
-        json_format.Error,
-        text_format.Error,
-    ) as error:
-        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        raise InvalidModelError(
-            f"{label} is text, but not an ONNX model: {' '.join(cause.split())[:300]}"
-        ) from error
-    if not model.HasField("graph"):
-        raise InvalidModelError(f"{label} holds no graph")
-    return model
-
-
-def _check_nesting(text: str) -> None:
-    """ONNX's parser recurses until the process dies."""
-    brackets = re.findall(r"[({<]|[)}]|(?<!=)>", re.sub(r'"[^"\\]*(?:\\.[^"\\]*)*"|#.*', "", text))
-    depths = itertools.accumulate(1 if each in "({<" else -1 for each in brackets)
-    if max(depths, default=0) > 4 * _ceilings.NESTING:
-        raise ValueError(f"it is nested more than {_ceilings.NESTING} deep")
-
-
 def _with_external_data(document: Document, path: Path | None) -> Document:
     external = ExternalData(path)
     weights = document.weights | external.detach(document.skeleton)
-    return replace(document, weights=weights, data_files=external.files)
+    return replace(
+        document, weights=weights, data_files=external.files, repairs=[*document.repairs, *external.repairs]
+    )

@@ -15,11 +15,11 @@ import onnx
 from legalize._errors import LegalizeError
 from legalize.io.document import Document
 from legalize.io.tensors import read_tensor
+from legalize.io.text_formats import BINARY, format_of, serialized
 from legalize.io.weights import SMALL_BYTES, Chunk, InMemory, OpenFile, Weight
 
 _ALIGNMENT = 4096
 _DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data")
-_TEXT_FORMATS = {".onnxtxt": "onnxtxt", ".onnxtext": "onnxtxt", ".textproto": "textproto", ".json": "json"}
 
 
 def check_writable(path: Path) -> None:
@@ -43,7 +43,7 @@ def staged(path: Path, chunks: Iterable[Chunk]) -> Iterator[None]:
     with _side_file(path) as side:
         _write(side, chunks, like=path)
         yield
-        os.replace(side, path)
+        _replace(side, path)
 
 
 def write_file(path: Path, chunks: Iterable[Chunk]) -> None:
@@ -88,15 +88,11 @@ def staged_model(document: Document, path: Path, external_data: bool) -> Iterato
         with _staged_with_external_data(document.copy_skeleton(), weights, path) as data_file:
             yield data_file
     else:
-        is_text = path.suffix.lower() in _TEXT_FORMATS
-        with staged(path, [_serialized(document.to_proto(), path)] if is_text else document.chunks()):
+        with _explained(path):
+            is_binary = format_of(path) == BINARY
+            chunks = document.chunks() if is_binary else [serialized(document.to_proto(), path)]
+        with staged(path, chunks):
             yield None
-
-
-def _serialized(model: onnx.ModelProto, path: Path) -> bytes:
-    """In the format that `onnx.load` expects of the path."""
-    serializer = onnx.serialization.registry.get(_TEXT_FORMATS.get(path.suffix.lower(), "protobuf"))
-    return bytes(serializer.serialize_proto(model))
 
 
 @contextmanager
@@ -127,15 +123,21 @@ def _staged_with_external_data(
             data_path = path.with_name(f"{path.name}.{digest.hexdigest()[:12]}.data")
         for index, offset in offsets.items():
             _point_to(model.graph.initializer[index], data_path.name, offset, weights[index].stored_bytes)
-        _write(side_model, [_serialized(model, path)], like=path)
+        _write(side_model, [serialized(model, path)], like=path)
         yield data_path
         is_new = not os.path.lexists(data_path)
         try:
-            os.replace(side_data, data_path)
-            os.replace(side_model, path)
+            if is_new or not _same_contents(side_data, data_path):  # the input may be reading from it
+                _replace(side_data, data_path)
+            _replace(side_model, path)
         finally:
             if is_new and side_model.exists():
                 data_path.unlink(missing_ok=True)
+
+
+def _replace(side: Path, path: Path) -> None:
+    OpenFile.let_go_of(path)
+    os.replace(side, path)
 
 
 def _point_to(tensor: onnx.TensorProto, location: str, offset: int, length: int) -> None:

@@ -6,10 +6,13 @@ import hashlib
 import math
 import mmap
 import os
+import shutil
+import tempfile
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import IO, ClassVar
 
 import numpy as np
 from onnx import TensorProto
@@ -52,6 +55,10 @@ class Weight:
 
     def _large_fingerprint(self) -> Hashable:
         return self
+
+    def equals(self, other: Weight) -> bool:
+        """Bit for bit. Both are read."""
+        return from_array(self.load()) == from_array(other.load())
 
     def load(self) -> Array:
         """The data, which the caller must not change."""
@@ -107,42 +114,59 @@ class Computed(Weight):
 
 
 class OpenFile:
-    """A file held open, so that it can still be read after another has been renamed over it.
+    """A file held open, so that it can still be read after it was moved or removed.
 
     One that is not `held` takes no descriptor between reads, and must stay in its place.
+    One that is `replaceable` may be saved over, so no mapping of it may outlast a read.
     """
 
-    def __init__(self, path: Path, held: bool = True) -> None:
-        self.path = path
-        self._descriptor: int | None = None
-        with self._opened() as descriptor:
-            self._status = os.fstat(descriptor)
-            if held:
-                self._descriptor = os.dup(descriptor)
-                weakref.finalize(self, os.close, self._descriptor)
+    _holders: ClassVar[weakref.WeakSet[OpenFile]] = weakref.WeakSet()
+
+    def __init__(self, path: Path, held: bool = True, replaceable: bool = False) -> None:
+        self.path, self.replaceable = path, replaceable
+        self._file: IO[bytes] | None = None
+        self._status = path.stat()
+        if held:
+            self._hold(path.open("rb", buffering=0))
         self.size = self._status.st_size
+
+    @classmethod
+    def let_go_of(cls, path: Path) -> None:
+        """Windows cannot replace a file that is open. Whoever still reads this one goes on with a nameless copy."""
+        for holder in list(cls._holders):
+            if holder.is_at(path) and not path.is_symlink() and _stamp(path.stat()) == _stamp(holder._status):
+                holder._move_to_copy(path.parent)
 
     def view(self, offset: int, length: int) -> memoryview:
         """Mapped bytes. They leave memory when the last reference to them goes."""
-        with self._opened() as descriptor:
-            if _stamp(os.fstat(descriptor)) != _stamp(self._status):
+        with self._opened() as file:
+            if _stamp(os.fstat(file.fileno())) != _stamp(self._status):
                 raise LegalizeError(f"{self.path} was changed while its weights were still in use")
             if not length:
                 return memoryview(b"")
             lead = offset % mmap.ALLOCATIONGRANULARITY
-            mapped = mmap.mmap(descriptor, lead + length, access=mmap.ACCESS_READ, offset=offset - lead)
+            mapped = mmap.mmap(file.fileno(), lead + length, access=mmap.ACCESS_READ, offset=offset - lead)
         return memoryview(mapped)[lead:]
 
     def is_at(self, path: Path) -> bool:
         return path.exists() and os.path.samestat(path.stat(), self._status)
 
-    @contextmanager
-    def _opened(self) -> Iterator[int]:
-        if self._descriptor is not None:
-            yield self._descriptor
-        else:
-            with self.path.open("rb", buffering=0) as file:
-                yield file.fileno()
+    def _hold(self, file: IO[bytes]) -> None:
+        self._file, self._status = file, os.fstat(file.fileno())
+        self._close = weakref.finalize(self, file.close)
+        self._holders.add(self)
+
+    def _move_to_copy(self, folder: Path) -> None:
+        copy = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        with self._opened() as file:
+            file.seek(0)
+            shutil.copyfileobj(file, copy)
+        copy.flush()
+        self._close()
+        self._hold(copy)
+
+    def _opened(self) -> AbstractContextManager[IO[bytes]]:
+        return nullcontext(self._file) if self._file else self.path.open("rb", buffering=0)
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int, int]:
@@ -160,7 +184,8 @@ class Stored(Weight):
         if _is_packed(self.dtype):
             raw = bytes(self._view(0, self.stored_bytes))
             return to_array(TensorProto(dims=self.shape, data_type=code_of(self.dtype), raw_data=raw))
-        if self._offset % self.dtype.itemsize == 0:
+        may_stay_mapped = not (isinstance(self._source, OpenFile) and self._source.replaceable)
+        if may_stay_mapped and self._offset % self.dtype.itemsize == 0:
             return np.frombuffer(self._view(0, self.nbytes), self.dtype).reshape(self.shape)
         # BLAS refuses unaligned data, and a weight inside a proto starts at any byte.
         aligned, filled = np.empty(self.nbytes, np.uint8), 0

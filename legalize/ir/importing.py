@@ -21,6 +21,8 @@ from legalize.ir.graph import Graph, Model, Node, Value
 from legalize.ir.ordering import in_running_order
 
 _FunctionKey = tuple[str, str, str]
+_RUN_BEFORE_OPSET = {"LayerNormalization": 17}
+"""ONNX Runtime had these first, and its optimizer writes them into models of any opset."""
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,11 @@ class _Importer:
             self._model.repairs.append(
                 f"opset {version} has no {proto.op_type}; it was read as ONNX Runtime defines it"
             )
+        if not domain and version < _RUN_BEFORE_OPSET.get(proto.op_type, 0):
+            written, version = version, _RUN_BEFORE_OPSET[proto.op_type]
+            self._model.repairs.append(
+                f"opset {written} has no {proto.op_type}; it was read as in opset {version}"
+            )
         misfit = ""
         if schema := signature(proto.op_type, version, domain):
             if (misfit := mismatch(proto, schema)) and not (domain and schema.is_contrib):
@@ -229,6 +236,11 @@ class _Importer:
     def _initializer(
         self, tensor: onnx.TensorProto, weight: Weight, scope: _Scope, local: dict[str, Value]
     ) -> None:
+        if (first := local.get(tensor.name)) and first.weight and first.weight.equals(weight):
+            self._model.repairs.append(
+                f"initializer '{tensor.name}' was listed twice, with the same contents"
+            )
+            return
         # Every constant moves to the main graph, where a subgraph's name for it may be taken.
         hoisted = Value(self._model.fresh_name(tensor.name)) if scope.depth else None
         value = self._define(tensor.name, scope, local, hoisted)

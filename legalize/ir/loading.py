@@ -7,13 +7,14 @@ from collections import Counter
 import onnx
 
 from legalize._errors import InvalidModelError
-from legalize._schemas import ir_version_of
+from legalize._schemas import ir_version_of, is_withdrawn
 from legalize.analysis.inference import infer_graph
 from legalize.io.document import Document
 from legalize.ir.declarations import InputShapes, read_inputs, reconcile
 from legalize.ir.exporting import export_model
-from legalize.ir.graph import Graph, Model
+from legalize.ir.graph import Graph, Model, Node
 from legalize.ir.importing import import_model
+from legalize.ir.signals import repair_signal
 from legalize.ir.slopes import repair_slope
 
 
@@ -32,10 +33,18 @@ def repair_what_only_the_checker_sees(model: Model, document: Document) -> bool:
     """Whether the file has a flaw that writing it anew removes. Raises InvalidModelError for any other."""
     if not (complaint := document.checker_complaint()):
         return False
-    if lasting := export_model(model).checker_complaint():
+    if not any(map(_is_outside_the_opset, model.graph.walk())) and (
+        lasting := export_model(model).checker_complaint()
+    ):
         raise InvalidModelError(f"the model is not valid: {lasting}")
     model.repairs = model.repairs or [f"ONNX's checker objected to the file: {complaint}"]
     return True
+
+
+def _is_outside_the_opset(node: Node) -> bool:
+    """The checker objects to such a node until a rule has rewritten it."""
+    opset = node.model.opset
+    return is_withdrawn(node.qualified_op, opset) or (not node.domain and node.version > opset)
 
 
 def _repair_header(model: Model) -> None:
@@ -56,7 +65,7 @@ def _repair_graph(model: Model, graph: Graph) -> None:
         if node.name and seen[node.name] > 1:
             node.name = model.fresh_name(node.name)
             model.repairs.append("duplicate node names were made unique")
-        nodes += repair_slope(model, node)
+        nodes += [*repair_slope(model, node), *repair_signal(model, node)]
         for subgraph in node.graphs:
             _repair_graph(model, subgraph)
         nodes.append(node)

@@ -40,8 +40,7 @@ def dft_as_matmul(b: Builder, node: Node) -> Value:
 @PASS.rule("STFT")
 def stft_as_conv(b: Builder, node: Node) -> Value:
     """Slide the windowed rows of the Fourier matrix over the signal, as a strided convolution."""
-    signal, window = node.inputs[0], node.input("window")
-    signal = b.transpose(signal, [0, 2, 1]) if signal.rank == 3 else b.unsqueeze(signal, [1])
+    signal, window = b.transpose(node.inputs[0], [0, 2, 1]), node.input("window")
     length = int(window.shape[0] if window else node.number("frame_length", signal.shape[2]))
     matrix = _fourier_matrix(b, node, length, parts := int(signal.shape[1]), length)
     bins = matrix.shape[2]

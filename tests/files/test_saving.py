@@ -99,11 +99,25 @@ def test_the_report_tells_whether_the_target_can_load_what_was_saved(tmp_path):
     assert (result.report.caveats, result.report.confirmed_on) == ([], ["caffe2@1.0"])
 
 
-@pytest.mark.filterwarnings("ignore:The onnxtxt format is experimental")
-@pytest.mark.parametrize("name", ["out.json", "out.textproto", "out.onnxtxt"])
+@pytest.mark.parametrize("name", ["o.json", "o.onnxjson", "o.textproto", "o.pbtxt", "o.prototxt", "o.txtpb"])
 def test_the_suffix_can_ask_for_text(tmp_path, name):
-    legalize.legalize(ORIGINAL, "opset@11").save(tmp_path / name)
+    result = legalize.legalize(ORIGINAL, "opset@11")
+    result.model.doc_string = "x => y"  # as in ONNX's own syntax
+    result.save(tmp_path / name)
+    assert onnx.load(tmp_path / name) == result.model
     assert_holds_the_result(tmp_path / name)
+
+
+@pytest.mark.filterwarnings("ignore:The onnxtxt format is experimental")
+def test_onnx_syntax_is_written_only_without_loss(tmp_path):
+    result, path = legalize.legalize(ORIGINAL, "opset@11"), tmp_path / "out.onnxtxt"
+    if legalize.compare(onnx.printer.to_text(result.model).encode(), result.model, rtol=0):
+        result.save(path)
+        assert_holds_the_result(path)
+    else:  # an old onnx prints six digits
+        with pytest.raises(legalize.LegalizeError, match="without loss"):
+            result.save(path)
+        assert contents(tmp_path) == {}
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,12 @@ def doc_string_in_latin_1(model):
     model.ParseFromString(model.SerializeToString().replace(b"Ren?", b"Ren\xe9"))
 
 
+def initializer_listed_twice(model):
+    model.graph.initializer.append(model.graph.initializer[0])
+
+
 UNTIDY = [
+    initializer_listed_twice,
     out_of_order,
     domain_spelled_out,
     minus_one,
@@ -157,6 +162,17 @@ def test_external_data(tmp_path):
 def test_external_data_in_a_subfolder(tmp_path):
     (tmp_path / "data").mkdir()
     assert_reads_as_clean(write_with_data(tmp_path / "m.onnx", "data/w.bin"), tmp_path)
+
+
+@pytest.mark.parametrize("location", ["sub/../w.bin", "W:0"])
+def test_external_data_at_an_odd_location_inside_the_folder(tmp_path, location):
+    model = onnx.load(write_with_data(tmp_path / "m.onnx"), load_external_data=False)
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "weights.bin").rename(tmp_path / location)
+    next(each for each in model.graph.initializer[0].external_data if each.key == "location").value = location
+    assert_reads_as_clean(path := write(tmp_path / "m.onnx", model), tmp_path)
+    (caveat,) = legalize.legalize(path, "opset@14").report.caveats
+    assert caveat.startswith("repaired") and location in caveat
 
 
 def test_external_data_of_small_tensors_and_constant_nodes(tmp_path):

@@ -7,7 +7,7 @@ from legalize.analysis.shape_rules.table import listed_sizes, shape_rule
 from legalize.analysis.windows import output_sizes
 from legalize.executor.interpolation import scaled_length
 from legalize.ir.decline import require
-from legalize.ir.graph import Node
+from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Dim, Shape, is_static, unknown
 
 
@@ -78,3 +78,18 @@ def _block_shuffle(node: Node) -> list[Shape]:
     if node.op == "DepthToSpace":
         return [(batch, channels // block**2, height * block, width * block)]
     return [(batch, channels * block**2, height // block, width // block)]
+
+
+@shape_rule("STFT")
+def _short_time_transform(node: Node) -> list[Shape]:
+    """Also of the signal of rank 2 that loading repairs."""
+    signal, window, length = node.inputs[0], node.input("window"), node.input("frame_length")
+    require(signal.rank in (2, 3), "left to ONNX")
+    batch, samples = signal.shape[:2]
+
+    def size(value: Value) -> Dim:
+        return value.dims()[0] if value.is_constant or value.sizes is not None else unknown(value.name)
+
+    frame = window.shape[0] if window else size(length) if length else samples
+    frames = (samples - frame) // size(node.inputs[1]) + 1
+    return [(batch, frames, frame // 2 + 1 if node.attr("onesided") else frame, 2)]
