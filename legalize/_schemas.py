@@ -89,15 +89,18 @@ class Signature:
     positions: Mapping[str, int]
     """Where each named input goes."""
     schema: onnx.defs.OpSchema
+    is_deprecated: bool
+    input_counts: range
+    output_counts: range
     is_contrib: bool
     """Whether the schema is ours. ONNX then neither checks the op nor infers its shapes."""
 
     def input(self, position: int) -> Parameter:
         """The last parameter stands for all the rest of a variadic list."""
-        return self.inputs[min(position, len(self.inputs) - 1)]
+        return self.inputs[position if position < len(self.inputs) else -1]
 
     def output(self, position: int) -> Parameter:
-        return self.outputs[min(position, len(self.outputs) - 1)]
+        return self.outputs[position if position < len(self.outputs) else -1]
 
 
 def qualified(op: str, domain: str) -> str:
@@ -175,5 +178,8 @@ def _digest(op: str, version: int, domain: str) -> Signature:
         required=frozenset(name for name, each in attributes if each.required),
         positions={formal.name: position for position, formal in enumerate(schema.inputs)},
         schema=schema,
+        is_deprecated=schema.deprecated,
+        input_counts=range(schema.min_input, schema.max_input + 1),
+        output_counts=range(schema.min_output, schema.max_output + 1),
         is_contrib=definition is not None,
     )

@@ -237,19 +237,15 @@ def _have_equal_batches(a: Value, b: Value) -> bool:
 
 def _batch_expansion(value: Value) -> tuple[Value | None, Value | None]:
     """The x and y of `Expand(x, Concat(Shape(y)[:-2], [1, 1]))`, which is how unknown ranks are made to agree."""
-    expand = _made_by(value, "Expand")
-    concat = expand and _made_by(expand.inputs[1], "Concat")
+    expand = value.made_by("Expand")
+    concat = expand and expand.inputs[1].made_by("Concat")
     if not expand or not concat or len(concat.inputs) != 2:
         return None, None
     batch, ones = concat.inputs
-    cut = _made_by(batch, "Slice")
-    shape = cut and _made_by(cut.inputs[0], "Shape")
+    cut = batch.made_by("Slice")
+    shape = cut and cut.inputs[0].made_by("Shape")
     if not cut or not shape or any(shape.attrs.values()) or not ones.is_constant or ones.dims() != [1, 1]:
         return None, None
     if (cut.ints("starts"), cut.ints("ends"), cut.ints("steps", [1])) != ([0], [-2], [1]):
         return None, None
     return expand.inputs[0], shape.inputs[0]
-
-
-def _made_by(value: Value, op: str) -> Node | None:
-    return value.producer if value.producer and value.producer.op == op else None

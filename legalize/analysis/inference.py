@@ -66,8 +66,10 @@ def _infer_operator(node: Node, schema: Signature) -> None:
     for position, value in enumerate(node.outputs):
         if value.name:
             parameter = schema.output(position)
-            only = next(iter(parameter.dtypes)) if len(parameter.dtypes) == 1 else None
-            value.known_dtype = bound.get(parameter.type_variable, only)
+            if parameter.type_variable in bound:
+                value.known_dtype = bound[parameter.type_variable]
+            elif len(parameter.dtypes) == 1:
+                (value.known_dtype,) = parameter.dtypes
     if node.qualified_op in DTYPE_RULES:
         with suppress(Decline):
             node.output.known_dtype = DTYPE_RULES[node.qualified_op](node)
@@ -75,13 +77,14 @@ def _infer_operator(node: Node, schema: Signature) -> None:
     if node.qualified_op in SHAPE_RULES:
         with suppress(Decline):
             shapes = SHAPE_RULES[node.qualified_op](node)
-    if len(shapes) < len(node.outputs) or any(
-        each.name and each.known_dtype is None for each in node.outputs
-    ):
+    if len(shapes) < len(node.outputs) or [
+        each for each in node.outputs if each.name and each.known_dtype is None
+    ]:
         _ask_onnx(node, schema)
     for value, shape in zip(node.outputs, shapes, strict=False):
-        if any(isinstance(dim, int) and not 0 <= dim < 2**63 for dim in shape):
-            raise ValueError(f"its output would have the shape {list(shape)}")
+        for dim in shape:
+            if isinstance(dim, int) and not 0 <= dim < 2**63:
+                raise ValueError(f"its output would have the shape {list(shape)}")
         if value.name:
             value.known_shape = shape
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import signal
 import sys
@@ -11,7 +12,7 @@ from typing import NoReturn
 from legalize.cli import failures, terminal
 from legalize.cli.commands import app_for
 
-_ALLOCATIONS_PER_COLLECTION = 200_000
+_ALLOCATIONS_PER_COLLECTION, _YOUNG_COLLECTIONS_PER_OLD = 200_000, 100
 """A graph is many small objects that live to the end. By default, scanning them takes much of the time."""
 
 
@@ -19,7 +20,8 @@ def main() -> NoReturn:
     # Leaving by an exception removes half-written files and ends the backends' processes.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     terminal.prepare_streams()
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION, _YOUNG_COLLECTIONS_PER_OLD)
+    atexit.register(gc.freeze)  # or Python takes the graphs apart, object by object, before it leaves
     sys.exit(run(sys.argv[1:]))
 
 

@@ -36,7 +36,7 @@ class Interpreter(Generic[Key]):
         self._iterations_left = max_iterations
 
     def run(self, program: Program[Key], feeds: Mapping[Key, Any]) -> list[Any]:
-        values = dict(feeds)
+        values: dict[Any, Any] = dict(feeds)
         for instruction, released in zip(program.instructions, program.releases, strict=True):
             results = self.execute(instruction, values)
             for key, result in zip(instruction.outputs, results, strict=True):
@@ -55,19 +55,23 @@ class Interpreter(Generic[Key]):
         if kernel is None:
             raise NotRunnableError(f"{_subject(instruction)}: the executor has no kernel for it")
         inputs = [None if key is None else self.read(key, values) for key in instruction.inputs]
-        attributes = {
-            name: self._bind(attribute, values) if isinstance(attribute, Program) else attribute
-            for name, attribute in instruction.attributes.items()
-        }
+        attributes = dict(instruction.attributes)
+        for name, attribute in instruction.attributes.items():
+            if isinstance(attribute, Program):
+                attributes[name] = self._bind(attribute, values)
         try:
             results = kernel(inputs, attributes, len(instruction.outputs))
         except (NotImplementedError, MemoryError) as error:
             raise NotRunnableError(f"{_subject(instruction)}: {error}") from error
         except (ValueError, IndexError, TypeError, KeyError, ArithmeticError, AttributeError) as error:
             raise ExecutionError(f"{_subject(instruction)}: {error}") from error
-        if any(key is not None for key in instruction.outputs[len(results) :]):
-            raise NotRunnableError(f"{_subject(instruction)}: the executor does not compute all its outputs")
-        return results + [None] * (len(instruction.outputs) - len(results))
+        for key in instruction.outputs[len(results) :]:
+            if key is not None:
+                raise NotRunnableError(
+                    f"{_subject(instruction)}: the executor does not compute all its outputs"
+                )
+            results.append(None)
+        return results
 
     def _bind(self, program: Program[Key], outer: Mapping[Key, Any]) -> Subgraph:
         captured = {key: outer[key] for key in program.captured if key in outer}

@@ -50,12 +50,11 @@ class Program(Generic[Key]):
         return [key for key in read | dict.fromkeys(self.outputs) if key not in defined]
 
     @cached_property
-    def releases(self) -> list[list[Key]]:
+    def releases(self) -> list[Sequence[Key | None]]:
         """For each instruction, the keys that nothing after it needs."""
-        needed = set(self.outputs)
-        releases = []
+        needed: set[Key | None] = set(self.outputs)
+        releases: list[Sequence[Key | None]] = []
         for instruction in reversed(self.instructions):
-            touched = [key for key in (*instruction.outputs, *instruction.reads()) if key is not None]
-            releases.append([key for key in touched if key not in needed])
-            needed.update(touched)
+            releases.append(tuple(last := {*instruction.outputs, *instruction.reads()} - needed))
+            needed |= last
         return releases[::-1]

@@ -51,6 +51,8 @@ class Kernel:
             arguments["outputs"] = outputs
         with np.errstate(all="ignore"):
             result = self.function(*inputs, **arguments)
+        if type(result) is np.ndarray and outputs:
+            return [result]
         results = result if isinstance(result, tuple) else (result,)
         # Arithmetic on rank 0 gives NumPy scalars.
         return [np.asarray(each) if isinstance(each, np.generic) else each for each in results[:outputs]]

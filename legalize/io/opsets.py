@@ -63,15 +63,15 @@ def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
 
 def mismatch(node: onnx.NodeProto, schema: Signature) -> str:
     """Why the node is not an instance of this version of its op. Empty if it is."""
-    count, formal = len(node.input), schema.schema
-    if not formal.min_input <= count <= formal.max_input:
-        return f"it has {count} inputs"
-    if not formal.min_output <= len(node.output) <= formal.max_output:
+    inputs = node.input[:]
+    if len(inputs) not in schema.input_counts:
+        return f"it has {len(inputs)} inputs"
+    if len(node.output) not in schema.output_counts:
         return f"it has {len(node.output)} outputs"
-    for position, name in enumerate(node.input):
+    for position, name in enumerate(inputs):
         if not name and not schema.input(position).optional and schema.op not in ("Loop", "Resize"):
             return f"its input {schema.input(position).name} is missing"
-    for attribute in node.attribute:
+    for attribute in node.attribute[:]:
         if attribute.name not in schema.attribute_types:
             return f"it has an attribute {attribute.name}"
         if attribute.type != schema.attribute_types[attribute.name]:

@@ -16,7 +16,7 @@ class Decline(Exception):
         """`sizes` are symbolic sizes that stand in the way; they become an `--input-shape` hint."""
         super().__init__(reason)
         self.reason = reason
-        self.sizes = tuple(size for size in sizes if not isinstance(size, int))
+        self.sizes = tuple([size for size in sizes if not isinstance(size, int)])
 
 
 def require(condition: object, reason: str = "") -> None:
@@ -27,4 +27,4 @@ def require(condition: object, reason: str = "") -> None:
 
 def best_diagnostic(declines: Iterable[Decline]) -> Decline:
     """The first that the user can act on, or else the first with a reason."""
-    return max(declines, key=lambda each: (bool(each.sizes), bool(each.reason)), default=Decline(""))
+    return max(declines, key=lambda each: (bool(each.sizes), bool(each.reason)), default=None) or Decline()

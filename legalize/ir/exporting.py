@@ -73,8 +73,8 @@ def export_node(node: FrozenNode, proto: onnx.NodeProto) -> onnx.NodeProto:
         proto.domain = node.domain
     if node.source and node.source.name:
         proto.name = node.source.name
-    proto.input.extend("" if value is None else value.name for value in node.inputs)
-    proto.output.extend("" if value is None else value.name for value in node.outputs)
+    proto.input.extend([value.name if value else "" for value in node.inputs])
+    proto.output.extend([value.name if value else "" for value in node.outputs])
     if node.attributes:
         schema = signature(node.op, node.version, node.domain)
         types = (

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from legalize.ir.sizes import Dim, Shape, broadcast_shapes, is_static, static
 _MAIN_OPERAND = {"Where": 1, "OneHot": 2}
 
 
+@dataclass(eq=False, repr=False, slots=True)
 class Value(gs.Variable):  # type: ignore[misc]
     """A tensor of the graph, with all that is known about it before a run.
 
@@ -34,6 +36,10 @@ class Value(gs.Variable):  # type: ignore[misc]
     __hash__ = object.__hash__
     __setattr__ = object.__setattr__
 
+    name: str
+    # Only a node's lists are ever edited, so these need not keep another in step.
+    inputs: list[Node] = field(default_factory=list)
+    outputs: list[Node] = field(default_factory=list)
     known_dtype: DType | None = None
     known_shape: Shape | None = None
     weight: Weight | None = None
@@ -45,17 +51,10 @@ class Value(gs.Variable):  # type: ignore[misc]
     declared: onnx.ValueInfoProto | None = None
     tensor: onnx.TensorProto | None = None
     """The initializer that it was read from, without its data."""
-    uses = 0
-    looks = 0
+    uses: int = 0
+    looks: int = 0
     """How often its producer or its users were asked for. That tells a plan which depends on a node's neighbours."""
     output_of: Graph | None = None
-    name: str
-
-    def __init__(self, name: str) -> None:
-        # Only a node's lists are ever edited, so these need not keep another in step.
-        self.name = name
-        self.inputs: list[Node] = []
-        self.outputs: list[Node] = []
 
     @classmethod
     def constant(cls, name: str, weight: Weight) -> Value:
@@ -165,15 +164,10 @@ class Value(gs.Variable):  # type: ignore[misc]
 
 
 class _Operands(SynchronizedList):  # type: ignore[misc]
-    """graphsurgeon's list, without a dictionary for each."""
+    """graphsurgeon's list, without a dictionary for each. The node links itself to the values that it starts with."""
 
     __slots__ = ("parent_obj",)
-
-    def __init__(self, node: Node, values: Iterable[Value]) -> None:
-        self.parent_obj = node
-        list.__init__(self, values)
-        for value in self:
-            getattr(value, self.field_name).append(node)
+    __init__ = list.__init__
 
 
 class _Inputs(_Operands):
@@ -201,10 +195,10 @@ class Node(gs.Node):  # type: ignore[misc]
     """Only the attributes that are written out."""
     inputs: list[Value]
     outputs: list[Value]
-    alive = True
-    proto: onnx.NodeProto | None = None
+    alive: bool
+    proto: onnx.NodeProto | None
     """Where the doc string and metadata come from."""
-    origin: Node | None = None
+    origin: Node | None
     """The node of the loaded model that this one stands for."""
     misfit = ""
     """Why it does not fit the definition of its contrib op."""
@@ -220,13 +214,18 @@ class Node(gs.Node):  # type: ignore[misc]
         domain: str = "",
     ) -> None:
         self.op, self.name, self.attrs, self.domain = op, "", dict(attrs), domain
-        self.inputs, self.outputs = _Inputs(self, inputs), _Outputs(self, outputs)
+        self.inputs, self.outputs = reads, writes = _Inputs(inputs), _Outputs(outputs)
+        reads.parent_obj = writes.parent_obj = self
+        self.alive, self.proto, self.origin = True, None, None
         self.model = model
         self.version = version
         self.qualified_op = f"{domain}::{op}" if domain else op
         self.graphs = tuple([each for each in attrs.values() if isinstance(each, Graph)]) if attrs else ()
         for value in self.inputs:
+            value.outputs.append(self)
             value.uses += 1
+        for value in self.outputs:
+            value.inputs.append(self)
         for graph in self.graphs:
             graph.owners += 1
 
@@ -305,7 +304,8 @@ class Node(gs.Node):  # type: ignore[misc]
 
     def replace_uses(self, routes: Mapping[Value, Value]) -> None:
         """Read other values in place of some inputs, in subgraphs too."""
-        self.read_from([routes.get(value, value) for value in self.inputs])
+        if not routes.keys().isdisjoint(self.inputs):
+            self.read_from([routes.get(value, value) for value in self.inputs])
         for graph in self.graphs:
             for node in graph.nodes:
                 node.replace_uses(routes)
@@ -386,8 +386,12 @@ class Model:
     """Traits of the file that writing it anew removes: functions, sparse, typed-fields and subgraph-initializers."""
     repairs: list[str] = field(default_factory=list)
     """What was invalid in the input, and how it was read."""
-    names: set[str] = field(default_factory=set)
     _serial: int = 0
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Those of the file's values and nodes."""
+        return _names_in(self.proto.graph)
 
     def fresh_name(self, stem: str) -> str:
         """A name that no value or node of the model has."""
@@ -395,6 +399,17 @@ class Model:
             self._serial += 1
             if (name := f"{stem}_{self._serial}") not in self.names:
                 return name
+
+
+def _names_in(graph: onnx.GraphProto) -> set[str]:
+    names = {each.name for each in graph.input} | {each.name for each in graph.initializer}
+    names.update(each.values.name for each in graph.sparse_initializer)
+    for node in graph.node:
+        names.update(node.output[:], [node.name])
+        for attribute in node.attribute[:]:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                names |= _names_in(attribute.g)
+    return names
 
 
 def same_shape(a: Value, b: Value) -> bool:

@@ -46,7 +46,6 @@ def import_model(document: Document) -> Model:
     model = Model(
         proto, proto.ir_version, opsets[""], {k: v for k, v in opsets.items() if k}, repairs=repairs
     )
-    model.names = _names_in(proto.graph)
     importer = _Importer(model, proto.functions)
     importer.check_expansion(proto.graph.node)
     model.graph = importer.graph(proto.graph, _Scope(opsets), document.weights)
@@ -156,17 +155,18 @@ class _Importer:
         local: dict[str, Value],
         given: Mapping[str, Value],
     ) -> list[Node]:
+        # A slice of a short repeated field is quicker to walk than the field.
         # Outputs first, because the nodes may be out of order.
         outputs = [
             [
                 self._define(name, scope, local, given.get(name)) if name else Value("")
-                for name in proto.output
+                for name in proto.output[:]
             ]
             for proto in protos
         ]
         nodes = []
         for proto, results in zip(protos, outputs, strict=True):
-            inputs = [_look_up(name, scope, proto) if name else Value("") for name in proto.input]
+            inputs = [_look_up(name, scope, proto) if name else Value("") for name in proto.input[:]]
             if self._functions and (function := self._functions.get(_key(proto))):
                 nodes += self.call(function, proto, inputs, results, scope)
             else:
@@ -200,7 +200,7 @@ class _Importer:
             version = UNKNOWN_VERSION if misfit else schema.version  # contrib ops grow without new versions
         elif not domain and not _is_experimental(proto):
             raise InvalidModelError(f"{_subject(proto)}: opset {version} has no such operator")
-        attrs = {attribute.name: self._attribute(attribute, scope) for attribute in proto.attribute}
+        attrs = {attribute.name: self._attribute(attribute, scope) for attribute in proto.attribute[:]}
         node = Node(self._model, proto.op_type, version, attrs, inputs, outputs, domain)
         node.name, node.proto, node.misfit = proto.name, proto, misfit
         return node
@@ -285,14 +285,3 @@ def _subject(proto: onnx.NodeProto) -> str:
 
 def _key(node: onnx.NodeProto) -> _FunctionKey:
     return node.domain, node.op_type, node.overload
-
-
-def _names_in(graph: onnx.GraphProto) -> set[str]:
-    names = {each.name for each in graph.input} | {each.name for each in graph.initializer}
-    names.update(each.values.name for each in graph.sparse_initializer)
-    for node in graph.node:
-        names.update(node.output, [node.name])
-        for attribute in node.attribute:
-            if attribute.type == AttributeProto.GRAPH:
-                names |= _names_in(attribute.g)
-    return names

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 from legalize._errors import InvalidModelError
 from legalize.ir.graph import Graph, Node, Value
+
+_USES = attrgetter("uses")
 
 
 def reads(node: Node) -> Iterator[Value]:
@@ -18,6 +21,8 @@ def reads(node: Node) -> Iterator[Value]:
 
 def in_running_order(nodes: Sequence[Node]) -> list[Node]:
     """Producers before their users. Nodes that are in order stay as they are."""
+    if _are_in_order(nodes):
+        return list(nodes)
     pending, started, ordered = set(nodes), set[Node](), []
     for root in nodes:
         stack = [root]
@@ -40,8 +45,17 @@ def in_running_order(nodes: Sequence[Node]) -> list[Node]:
     return ordered
 
 
+def _are_in_order(nodes: Sequence[Node]) -> bool:
+    needed: set[Value] = set()
+    for node in nodes:
+        needed.update(reads(node) if node.graphs else node.inputs)
+        if not needed.isdisjoint(node.outputs):
+            return False
+    return True
+
+
 def is_unused(node: Node) -> bool:
-    return not any(value.uses for value in node.outputs)
+    return not any(map(_USES, node.outputs))
 
 
 def discard_unused(values: Iterable[Value]) -> None:

@@ -141,7 +141,7 @@ def static(dims: Iterable[Dim]) -> tuple[int, ...]:
 
 
 def is_static(dims: Iterable[Dim] | None) -> bool:
-    return dims is not None and not any(isinstance(dim, Size) for dim in dims)
+    return dims is not None and Size not in map(type, dims)
 
 
 def product(dims: Iterable[Dim]) -> Dim:

@@ -63,7 +63,9 @@ class PassManager:
         self._shapes_revealed = False
         """Set when control flow or a sequence, which hide shapes from inference, has been replaced."""
         self._legal: set[Node | None] = set()
-        """Nodes seen to be legal in this round. The scan that ends the round does not rely on it."""
+        """Nodes seen to be legal. The scan that ends a round only relies on it if nothing has changed since."""
+        self._judged_at = 0
+        """The number of changes when it was last emptied."""
         self._waiting: dict[Node | None, _Waiting] = {}
         """Likewise the illegal ones."""
         self.steps: list[Step] = []
@@ -84,8 +86,10 @@ class PassManager:
                 self._run_phase(passes, last_resort)
                 if last_resort and changes != self._changes:
                     break  # that may have opened the way for better rules
+            faults = all_faults(
+                self.model, self.target, self._legal if self._judged_at == self._changes else ()
+            )
             self._judge_again()
-            faults = all_faults(self.model, self.target)
             is_stuck = last_resort and changes == self._changes
             if not faults or (is_stuck and not self.planner.allow_detours()):
                 return faults
@@ -165,8 +169,11 @@ class PassManager:
         try:
             plan = self.planner.plan(node, faults, chosen, rivals)
         except Decline as decline:
-            self.declines[node] = best_diagnostic([self.declines.get(node, Decline("")), decline])
+            earlier = self.declines.get(node)
+            self.declines[node] = decline if earlier is None else best_diagnostic([earlier, decline])
+            decline.__traceback__ = None  # or it keeps the whole search in memory
             return [node]
+        self.declines.pop(node, None)
         self._record(plan.step.rule).steps.append(plan.step)
         self.steps.append(plan.step)
         self._shapes_revealed |= bool(node.graphs) or any(value.container for value in node.operands)
@@ -179,14 +186,15 @@ class PassManager:
         return splice(graph, node, plan)
 
     def _judge_again(self) -> None:
+        self._judged_at = self._changes
         self._legal.clear()
         self._waiting.clear()
 
     def _rivals(self, node: Node, first: list[Rule], last: list[Rule]) -> list[Rule]:
         """Cost cannot tell what it is worth to do without a stuck producer, nor how often a body runs."""
-        sources = (value.producer for value in node.inputs)
-        if any(each and each in self.declines and node_faults(each, self.target) for each in sources):
-            return []
+        for value in node.inputs:
+            if (source := value.producer) and source in self.declines and node_faults(source, self.target):
+                return []
         return first if node.graphs else [*first, *last]
 
     def _record(self, rule: Rule | ModelRule) -> PassLog:

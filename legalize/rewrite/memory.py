@@ -1,7 +1,7 @@
 """What the planner has learned, by situation: which rule won, and what each of the others costs at least.
 
-A remembered winner is stamped out where it has a template, and otherwise built and judged again. A rule that
-declined by itself is asked again, since it may go by more than a situation holds.
+A rule may go by more than a situation holds. So unless there is a precedent, the winner is built and judged
+again, and a rule that declined by itself is asked again.
 """
 
 from __future__ import annotations
@@ -27,11 +27,20 @@ class Setback:
 
 
 @dataclass(slots=True)
+class Precedent:
+    """What rules made of a node without a look at its neighbours, and so would make of any just like it."""
+
+    template: Template | None = None
+    unwilling: set[Rule] = field(default_factory=set)
+    """Those that declined and gave no reason. A reason may name the node."""
+
+
+@dataclass(slots=True)
 class Experience:
     setbacks: dict[Rule, Setback] = field(default_factory=dict)
     winner: Rule | None = None
     score: float = math.inf
     bound: float = math.inf
     """The bound under which the winner was found."""
-    templates: dict[Hashable, Template] = field(default_factory=dict)
-    """Winning plans, by the particulars of their node."""
+    precedents: dict[Hashable, Precedent] = field(default_factory=dict)
+    """By the particulars of the node."""

@@ -20,7 +20,7 @@ from legalize.ir.programs import freeze_node, freeze_nodes
 from legalize.rewrite.adapters import is_adapter, may_stay_pending
 from legalize.rewrite.applying import apply_rule, in_use, inherit_facts, prune
 from legalize.rewrite.cost import OTHER_OP, Handicap, is_provisional, least_cost, running_cost, storage_cost
-from legalize.rewrite.memory import Experience, Setback
+from legalize.rewrite.memory import Experience, Precedent, Setback
 from legalize.rewrite.plans import Draft, Plan, TooCostly
 from legalize.rewrite.rules import EXTRA_RULES, Rule
 from legalize.rewrite.situations import Situation, situation_of, surroundings_of
@@ -36,6 +36,7 @@ _PLAIN_SCORE = Handicap().score(2) + OTHER_OP
 _SURPLUS_NODES = 64
 """A rule may write more nodes than a plan can keep, since some are pruned or folded."""
 _CYCLE = "every rewrite of it leads back to what the target lacks"
+_UNWILLING = Setback(math.inf, Decline())
 
 
 @dataclass(slots=True)
@@ -46,6 +47,7 @@ class _Search:
     faults: Faults
     situation: Situation
     known: Experience
+    precedent: Precedent | None
     rule: Rule | None = None
     """The one whose replacement is being judged."""
     blockers: int = 0
@@ -68,7 +70,7 @@ class Planner:
 
     def candidates(self, node: Node, faults: Faults) -> tuple[list[Rule], list[Rule]]:
         """The rules that are meant for these faults, and the last resorts."""
-        key = node.qualified_op, *[(fault.feature, fault.limit) for fault in faults]
+        key = node.qualified_op, *[(fault.feature, fault.limit) for fault in faults.listed]
         if key not in self._candidates:
             rules = [rule for rule in self._rules if node.qualified_op in rule.ops or not rule.ops]
             first = [rule for rule in rules if rule.is_first_choice(faults)]
@@ -105,9 +107,8 @@ class Planner:
                 self._under_way[-1].blockers |= 1 << at
                 raise Decline(_CYCLE)
         key = situation, surroundings_of(node) if not depth or self._target.node_limits else None
-        if (known := self._memory.get(key)) is None:
-            known = self._memory[key] = Experience()
-        search, setbacks, score = _Search(node, faults, situation, known), dict[Rule, Setback](), math.inf
+        search, score = _Search(node, faults, situation, *self._recall(key, node)), math.inf
+        setbacks: dict[Rule, Setback] = {}
         self._under_way.append(search)
         try:
             plan = self._best(search, rules, rivals, bound, setbacks)
@@ -119,6 +120,16 @@ class Planner:
         finally:
             self._under_way.pop()
             self._settle(search, setbacks.values(), score)
+
+    def _recall(self, key: Hashable, node: Node) -> tuple[Experience, Precedent | None]:
+        """Precedents are kept from the second time on, since most situations come only once."""
+        if (known := self._memory.get(key)) is None:
+            return self._memory.setdefault(key, Experience()), None
+        if (particulars := particulars_of(node)) is None:
+            return known, None
+        return known, known.precedents.get(particulars) or known.precedents.setdefault(
+            particulars, Precedent()
+        )
 
     def _shuns(self, node: Node, faults: Faults, earlier: _Search) -> bool:
         """A detour leads from an op that the target lacks, by way of another, back to the first.
@@ -193,7 +204,10 @@ class Planner:
         self, search: _Search, rule: Rule, bound: float, setbacks: dict[Rule, Setback], has_rival: bool
     ) -> Plan | None:
         """A plan that scores below the bound. Where there is none, the setback is noted."""
-        known = search.known
+        known, precedent = search.known, search.precedent
+        if precedent and rule in precedent.unwilling:
+            setbacks[rule] = _UNWILLING
+            return None
         if (setback := setbacks.get(rule) or known.setbacks.get(rule)) and setback.floor >= bound:
             setbacks[rule] = setback
             return None
@@ -201,7 +215,9 @@ class Planner:
             return None
         search.blockers, search.rule = 0, None
         try:
-            return (self._repeat if rule is known.winner else self._attempt)(search, rule, bound)
+            if precedent and rule.pass_name != EXTRA_RULES:
+                return self._follow(precedent, search, rule, bound)
+            return self._attempt(search, rule, bound)
         except TooCostly as verdict:
             setbacks[rule] = Setback(max(verdict.floor, bound), None, search.blockers)
         except Decline as decline:
@@ -210,10 +226,9 @@ class Planner:
             known.setbacks[rule] = setbacks[rule]
         return None
 
-    def _repeat(self, search: _Search, rule: Rule, bound: float) -> Plan:
-        """A situation that comes a second time is likely to come often, so now its plan is kept."""
-        node, templates = search.node, search.known.templates
-        template = templates.get(particulars := particulars_of(node))
+    def _follow(self, precedent: Precedent, search: _Search, rule: Rule, bound: float) -> Plan:
+        """An attempt that follows the precedent, or else adds to it."""
+        node, template = search.node, precedent.template
         if template and template.rule is rule and self._budget > 0:
             if template.score >= bound:
                 raise TooCostly(template.score)
@@ -221,9 +236,14 @@ class Planner:
             self._budget -= len(plan.nodes) + 1
             return plan
         looks = looks_past(node)
-        plan = self._attempt(search, rule, bound)
-        if looks_past(node) == looks and (template := Template.of(node, plan)):
-            templates[particulars] = template
+        try:
+            plan = self._attempt(search, rule, bound)
+        except Decline as decline:
+            if not (search.rule or decline.reason or decline.sizes) and looks_past(node) == looks:
+                precedent.unwilling.add(rule)
+            raise
+        if rule is search.known.winner and looks_past(node) == looks:
+            precedent.template = Template.of(node, plan)
         return plan
 
     def _attempt(self, search: _Search, rule: Rule, bound: float) -> Plan:

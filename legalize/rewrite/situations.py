@@ -12,7 +12,7 @@ from legalize.executor.program import Program
 from legalize.executor.registry import Array
 from legalize.ir.faults import Faults
 from legalize.ir.graph import Graph, Node, Value
-from legalize.ir.sizes import Dim, Size, leaves
+from legalize.ir.sizes import Dim, is_static, leaves
 
 _LARGEST_SETTING = 64
 
@@ -57,14 +57,14 @@ def attributes_of(attributes: Mapping[str, Any]) -> Hashable:
     return tuple([(name, _plain(each)) for name, each in attributes.items()]) if attributes else ()
 
 
-def depends_on_data(dim: Dim) -> bool:
-    return isinstance(dim, Size) and any(atom.kind != "input" for atom in leaves(dim))
+def depends_on_data(*dims: Dim) -> bool:
+    return not is_static(dims) and any(atom.kind != "input" for dim in dims for atom in leaves(dim))
 
 
 def _shape(value: Value, unknowns: dict[Dim, str]) -> Hashable:
     """Sizes that depend on the data get a new name in every attempt, so they are numbered."""
     shape = value.known_shape
-    if shape is None or Size not in map(type, shape):
+    if shape is None or is_static(shape):
         return shape
     return tuple(
         [unknowns.setdefault(dim, str(len(unknowns))) if depends_on_data(dim) else dim for dim in shape]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from legalize.executor.program import Program
 from legalize.ir.faults import Faults
 from legalize.ir.graph import Node, Value
 from legalize.ir.programs import FrozenNode
@@ -43,14 +42,9 @@ class Step:
 
     def __post_init__(self) -> None:
         own = self.before.reads()
-        self.known = [each for each in own if each.is_constant or each.sizes is not None]
-        made = {*own, *(value for node in self.after.nodes for value in node.outputs)}
-        read = [value for node in self.after.nodes if node.op != "Shape" for value in node.reads()]
-        self.borrowed = [
-            each
-            for each in (*read, *self.after.results)
-            if each and each not in made and not each.is_constant
-        ]
+        self.known = tuple([each for each in own if each.weight is not None or each.sizes is not None])
+        outer = self._read_from_outside([node for node in self.after.nodes if node.op != "Shape"])
+        self.borrowed = tuple([each for each in outer if each.weight is None and each not in own])
 
     def walk(self) -> Iterator[Step]:
         yield self
@@ -68,5 +62,12 @@ class Step:
 
     def reads(self) -> list[Value]:
         """What the old node and the new ones take from outside."""
-        results = [value for value in self.after.results if value is not None]
-        return list(dict.fromkeys([*self.before.reads(), *Program((), self.after.nodes, results).captured]))
+        return list(dict.fromkeys(self.before.reads() + self._read_from_outside(self.after.nodes)))
+
+    def _read_from_outside(self, readers: Sequence[FrozenNode]) -> list[Value]:
+        """What some of the new nodes read, and the results, less what the new nodes compute."""
+        made: set[Value | None] = set()
+        for node in self.after.nodes:
+            made.update(node.outputs)
+        read = [value for node in readers for value in node.reads()]
+        return [value for value in (*read, *self.after.results) if value and value not in made]

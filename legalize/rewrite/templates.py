@@ -26,21 +26,22 @@ from legalize.rewrite.steps import Region, Step
 _MANY_USES = 3
 
 
-def particulars_of(node: Node) -> Hashable:
-    """With its situation, all that can be learned about a node without a look at its neighbours."""
-    operands = [*node.inputs, *node.outputs]
-    return tuple(
-        [
-            (
-                value.name and operands.index(value),
-                value.producer_op or (value.name and value.weight is None and value),
-                min(value.uses, _MANY_USES),
-                value.output_of,
-                contents_of(value),
-            )
-            for value in operands
-        ]
-    )
+def particulars_of(node: Node) -> Hashable | None:
+    """With its situation, all that can be learned about a node without a look at its neighbours.
+
+    None if there is more to it, such as a weight.
+    """
+    operands, particulars = [*node.inputs, *node.outputs], list[Hashable]()
+    for value in operands:
+        if not value.name:
+            particulars.append(None)
+        elif not _is_plain(value) or (value.weight is not None and not is_setting(value)):
+            return None
+        else:
+            source = value.producer_op or (value.weight is None and value)
+            uses = min(value.uses, _MANY_USES)
+            particulars.append((operands.index(value), source, uses, value.output_of, contents_of(value)))
+    return None if node.graphs else tuple(particulars)
 
 
 def looks_past(node: Node) -> int:
@@ -75,8 +76,6 @@ class Template:
         own, steps = node.operands, list(plan.step.walk())
         if plan.pending or any(step.rule.pass_name == EXTRA_RULES for step in steps):
             return None
-        if node.graphs or any(each.is_constant and not is_setting(each) for each in own):
-            return None
         regions = [region for step in steps for region in (step.built, step.after)]
         nodes = [each for region in regions for each in region.nodes]
         written = [value for each in nodes for value in each.outputs]
@@ -85,14 +84,17 @@ class Template:
         ]
         constants = [value for value in read if value and value.is_constant]
         made = [value for value in dict.fromkeys([*constants, *written]) if value and value not in own]
-        if any(each.source.graphs for each in nodes) or not all(map(_is_plain, (*own, *made))):
+        if any(each.source.graphs for each in nodes) or any(
+            is_large(each) or not _is_plain(each) for each in made
+        ):
             return None
         return cls(plan, made)
 
     def stamp(self, node: Node, faults: Faults) -> Plan:
         before, old = freeze_node(node), self._step.before
-        pairs = zip((*old.inputs, *old.outputs), (*before.inputs, *before.outputs), strict=True)
-        copier = _Copier({theirs: ours for theirs, ours in pairs if theirs and ours})
+        copier = _Copier(
+            dict(zip((*old.inputs, *old.outputs), (*before.inputs, *before.outputs), strict=True))
+        )
         for value, blank in self._blanks.items():
             copy = copier.values[value] = Value(node.model.fresh_name(blank.stem))
             _, copy.known_dtype, copy.known_shape, copy.weight, copy.sizes = blank
@@ -105,14 +107,13 @@ class Template:
 class _Copier:
     """Only the nodes that remain in the end are made again. The record of the others is enough to verify them."""
 
-    def __init__(self, values: dict[Value, Value]) -> None:
+    def __init__(self, values: dict[Value | None, Value | None]) -> None:
         self.values = values
         self._nodes: dict[Node, Node] = {}
 
     def revive(self, node: FrozenNode) -> Node:
-        inputs, outputs = (
-            [each or Value("") for each in self._routed(side)] for side in (node.inputs, node.outputs)
-        )
+        inputs = [each or Value("") for each in self._routed(node.inputs)]
+        outputs = [each or Value("") for each in self._routed(node.outputs)]
         copy = Node(node.source.model, node.op, node.version, node.attributes, inputs, outputs, node.domain)
         self._nodes[node.source] = copy
         return copy
@@ -135,9 +136,9 @@ class _Copier:
 
     def _routed(self, values: Sequence[Value | None]) -> tuple[Value | None, ...]:
         """What is neither the node's nor the plan's own is an input of the model, and the same for every node."""
-        return tuple([value and self.values.get(value, value) for value in values])
+        return tuple(map(self.values.get, values, values))
 
 
 def _is_plain(value: Value) -> bool:
-    is_typed = value.known_dtype is not None and value.known_shape is not None
-    return is_typed and not is_large(value) and not any(map(depends_on_data, value.shape))
+    shape = value.known_shape
+    return value.known_dtype is not None and shape is not None and not depends_on_data(*shape)

@@ -112,7 +112,9 @@ class Entry:
 
     def faults(self, node: Node, takes_defaults: bool) -> list[Fault]:
         """`takes_defaults` says whether an unlisted attribute may be written with its default value."""
-        found = [fault for check in self._checks for fault in check(node)]
+        found: list[Fault] = []
+        for check in self._checks:
+            found += check(node)
         if not self.other_arguments and (node.attrs or features.parameter_inputs(node.op)):
             found += self._unlisted_faults(node, takes_defaults)
         for limit in self.limits:
@@ -274,7 +276,7 @@ def _stays_an_input(node: Node, name: str) -> bool:
 
 
 def is_stored(value: Value) -> bool:
-    return value.is_initializer or (value.producer is not None and value.producer.op == "Constant")
+    return value.is_initializer or value.producer_op == "Constant"
 
 
 def _not_constant(node: Node, name: str, value: Value) -> Fault:

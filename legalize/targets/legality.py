@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import chain
 
 from legalize._errors import LegalizeError
@@ -38,10 +38,10 @@ def is_legal(model: Model, target: Target) -> bool:
     return not any(chain(header_faults(model, target), faulty_nodes, whole))
 
 
-def all_faults(model: Model, target: Target) -> list[Fault]:
-    faults = [
-        fault for node in model.graph.walk() for fault in node_faults(node, target) if not fault.is_farther
-    ]
+def all_faults(model: Model, target: Target, legal: Container[Node | None] = ()) -> list[Fault]:
+    """`legal` has nodes that need not be judged."""
+    nodes = (node for node in model.graph.walk() if node not in legal)
+    faults = [fault for node in nodes for fault in node_faults(node, target).listed if not fault.is_farther]
     return [*_input_faults(model, target), *model_faults(model, target.model_limits), *faults]
 
 
@@ -75,7 +75,7 @@ def node_faults(node: Node, target: Target) -> Faults:
     schema = signature(node.op, node.model.opset)
     if entries is None:
         faults = [Fault(OPERATOR, f"the target has no {node.op}", node)]
-    elif schema is None or schema.schema.deprecated:
+    elif schema is None or schema.is_deprecated:
         faults, entries = [Fault(OPERATOR, f"opset {node.model.opset} has no {node.op}", node)], None
     elif schema.version != node.version:
         faults = [Fault(OPSET, f"it is in the form of opset {node.version}, not {node.model.opset}", node)]
@@ -90,7 +90,7 @@ def node_faults(node: Node, target: Target) -> Faults:
                 faults += exception.faults(node)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise _misplaced_limit(node, target) or error from error
-    if not any(fault.feature == DTYPE and not fault.is_farther for fault in faults):
+    if not faults or not any(fault.feature == DTYPE and not fault.is_farther for fault in faults):
         faults += _dtype_faults(node, target)
     if target.max_rank is not None or target.static_shapes:
         faults += _shape_faults(node, target)
@@ -134,7 +134,7 @@ def _misplaced_limit(node: Node, target: Target) -> LegalizeError | None:
 def _dtype_faults(node: Node, target: Target) -> list[Fault]:
     if target.dtypes is None:
         return []
-    for value in node.operands:
+    for value in (*node.inputs, *node.outputs):
         if value.container is not None:
             return [Fault(DTYPE, f"the target cannot run {node.op} on sequences, maps or optionals", node)]
         if value.known_dtype is not None and value.known_dtype not in target.dtypes:

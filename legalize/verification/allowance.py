@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,7 @@ from legalize.ir.programs import FrozenNode
 from legalize.verification.samples import Recipe, size_in
 
 _RECURRENCES = ("RNN", "GRU", "LSTM")
-_REPEATING = ("Loop", "Scan", *_RECURRENCES)
-_NOTHING_TO_UNDO = nullcontext()
+REPEATING = ("Loop", "Scan", *_RECURRENCES)
 _VIEWS = ("Identity", "Transpose")
 _WORTH_COUNTING_BYTES = 2**23
 """Only after a result of this size are the live ones added up."""
@@ -37,19 +36,18 @@ class Allowance:
         """How often the loops around the current node will run it, as far as that is certain."""
         self._in_loop = False
 
-    def admitted(self, node: FrozenNode, read: Callable[[Value], Any]) -> AbstractContextManager[None]:
+    def admit(self, node: FrozenNode) -> None:
         """Refuse what can be foreseen, before any memory or time is spent on it."""
         for value in node.outputs if node.op not in _VIEWS else ():
             if value is not None and value.known_shape and value.known_dtype is not None:
-                count = math.prod(
-                    dim if isinstance(dim, int) else size_in(dim, self._recipe) for dim in value.known_shape
-                )
-                if count * value.known_dtype.itemsize > _ceilings.VERIFIED_TENSOR_BYTES:
+                size = value.known_dtype.itemsize
+                for dim in value.known_shape:
+                    size *= dim if isinstance(dim, int) else size_in(dim, self._recipe)
+                if size > _ceilings.VERIFIED_TENSOR_BYTES:
                     raise CeilingError(f"'{value.name}' is larger than the limit for verification")
-        return self._repeating(node, read) if node.op in _REPEATING else _NOTHING_TO_UNDO
 
     @contextmanager
-    def _repeating(self, node: FrozenNode, read: Callable[[Value], Any]) -> Iterator[None]:
+    def repeating(self, node: FrozenNode, read: Callable[[Value], Any]) -> Iterator[None]:
         outer = self._repeats, self._in_loop
         repeats = self._repeats * max(_certain_steps(node, read), 1)
         if repeats > _ceilings.VERIFIED_ITERATIONS:
@@ -92,7 +90,11 @@ def _length(array: Any, axis: int) -> int:
 
 
 def _bytes(arrays: Iterable[Any]) -> int:
-    return sum(each.nbytes for each in arrays if isinstance(each, np.ndarray) and mapping_of(each) is None)
+    total = 0
+    for each in arrays:
+        if isinstance(each, np.ndarray) and (each.base is None or mapping_of(each) is None):
+            total += each.nbytes
+    return total
 
 
 def _subject(node: FrozenNode) -> str:

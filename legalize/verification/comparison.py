@@ -53,6 +53,8 @@ MATCHED = Comparison(Verdict.MATCHED)
 def worst(comparisons: Iterable[Comparison]) -> Comparison:
     """The verdict on several things that must all be right."""
     comparisons = list(comparisons) or [MATCHED]
+    if len(comparisons) == 1:
+        return comparisons[0]
     chosen = max(comparisons, key=lambda each: _SEVERITY[each.verdict])
     return Comparison(chosen.verdict, max(each.largest_error for each in comparisons), chosen.detail)
 
@@ -96,7 +98,7 @@ class Tolerance:
         if expected.shape != actual.shape or expected.dtype != actual.dtype:
             found, wanted = (f"{each.dtype}{list(each.shape)}" for each in (actual, expected))
             return _mismatch(f"'{name}' is {found}, not {wanted}")
-        if expected is actual or np.array_equal(expected, actual):
+        if is_identical(expected, actual):
             return MATCHED
         expected, actual = expected.reshape(-1), actual.reshape(-1)
         inexact = is_float(expected.dtype)
@@ -136,6 +138,14 @@ class Tolerance:
         counted = wrong | (close & (magnitude < _MASK_MAGNITUDES[-1]))
         largest = float(np.max(error, where=counted, initial=0))
         return math.inf if math.isnan(largest) else largest, wrong, not undefined.all()
+
+
+def is_identical(expected: Any, actual: Any) -> bool:
+    """Whether they are two arrays that no tolerance is needed for."""
+    if not (isinstance(expected, np.ndarray) and isinstance(actual, np.ndarray)):
+        return False
+    is_alike = expected.shape == actual.shape and expected.dtype == actual.dtype
+    return expected is actual or (is_alike and not np.count_nonzero(expected != actual))
 
 
 def typical_size(array: Array) -> float:

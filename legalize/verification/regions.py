@@ -17,7 +17,15 @@ from legalize.ir.graph import Value
 from legalize.ir.programs import FrozenNode, load_constant
 from legalize.rewrite.steps import Region, Step
 from legalize.verification.blame import CANNOT_RUN, Culprit
-from legalize.verification.comparison import Comparison, Tolerance, Verdict, typical_size, worst
+from legalize.verification.comparison import (
+    MATCHED,
+    Comparison,
+    Tolerance,
+    Verdict,
+    is_identical,
+    typical_size,
+    worst,
+)
 from legalize.verification.overflow import may_overflow, undefined_elements
 from legalize.verification.running import BoundedInterpreter, jittered
 from legalize.verification.samples import Recipe
@@ -106,6 +114,8 @@ class RegionChecker:
             values.update((key, result) for key, result in zip(node.outputs, results, strict=True) if key)
 
     def _compare_output(self, step: Step, inputs: Values, position: int, want: Any, got: Any) -> Comparison:
+        if is_identical(want, got):
+            return MATCHED
         node = step.before
         name = getattr(node.outputs[position], "name", "")
         tolerance = self.tolerance.for_precision_of(computed_dtypes(step))

@@ -14,7 +14,7 @@ from legalize.analysis.constants import is_random
 from legalize.executor.interpreter import Interpreter
 from legalize.ir.graph import Graph, Node, Value
 from legalize.ir.programs import FrozenGraph, FrozenNode, load_constant
-from legalize.verification.allowance import Allowance, CeilingError
+from legalize.verification.allowance import REPEATING, Allowance, CeilingError
 from legalize.verification.overflow import may_overflow, undefined_elements
 from legalize.verification.samples import Recipe, size_in
 
@@ -40,13 +40,14 @@ class BoundedInterpreter(Interpreter[Value]):
 
     def execute(self, instruction: FrozenNode, values: Mapping[Value, Any]) -> list[Any]:
         try:
-            with self._allowance.admitted(instruction, lambda value: self.read(value, values)):
+            self._allowance.admit(instruction)
+            if instruction.op in REPEATING:
+                with self._allowance.repeating(instruction, lambda value: self.read(value, values)):
+                    results = super().execute(instruction, values)
+            else:
                 results = super().execute(instruction, values)
             self._allowance.charge(instruction, results, values)
-            self.work += _WORK_PER_NODE + sum(getattr(each, "size", 0) for each in results)
-            self.work += (
-                sum(_elements(value, values) for value in instruction.inputs if value is not None) // 4
-            )
+            self.work += _work(instruction, results, values)
             if self.work > self._max_work:
                 raise CeilingError("it takes far longer on these inputs than on others")
         except CeilingError:
@@ -55,8 +56,15 @@ class BoundedInterpreter(Interpreter[Value]):
         return results
 
 
-def _elements(value: Value, values: Mapping[Value, Any]) -> int:
-    return getattr(values.get(value), "size", 0) if value.weight is None else math.prod(value.weight.shape)
+def _work(node: FrozenNode, results: Iterable[Any], values: Mapping[Value, Any]) -> int:
+    written = read = 0
+    for each in results:
+        written += getattr(each, "size", 0)
+    for value in filter(None, node.inputs):
+        read += (
+            getattr(values.get(value), "size", 0) if value.weight is None else math.prod(value.weight.shape)
+        )
+    return _WORK_PER_NODE + written + read // 4
 
 
 def foreseen_work(nodes: Iterable[FrozenNode], recipe: Recipe) -> int:

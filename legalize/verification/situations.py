@@ -50,15 +50,15 @@ def is_self_contained(step: Step, of_sizes: Container[Value]) -> bool:
 
     It is not if it looks past an input, to what that was made from, or knows an input without reading it.
     """
-    unread = set(step.before.reads()).difference(
-        step.after.results, *(node.reads() for node in step.after.nodes)
-    )
-    if step.borrowed or any(value in of_sizes and value.sizes is None for value in unread):
-        return False
-    read = {value for value in step.before.reads() if not value.is_constant} - unread
-    if any(not read.isdisjoint(_made_from(value)) for value in unread if not value.is_constant):
-        return False  # behind one input it found another
-    return all(value.is_constant or value.sizes is not None for value in step.known)
+    own = set(step.before.reads())
+    unread = own.difference(step.after.results, *[node.reads() for node in step.after.nodes])
+    for value in unread:
+        if value in of_sizes and value.sizes is None:
+            return False
+        behind = () if value.is_constant else (own - unread).intersection(_made_from(value))
+        if not all(each.is_constant for each in behind):
+            return False  # behind one input it found another
+    return not step.borrowed and all(value.is_constant or value.sizes is not None for value in step.known)
 
 
 def _made_from(value: Value) -> list[Value]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from copy import copy as shallow_copy
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def _elements(node: Node) -> int:
 
 def _copy(node: FrozenNode, shorter: Mapping[int, int], premises: Premises) -> Node | None:
     """The node alone in a model of its own, so that planning for it leaves no trace in the real one."""
-    model = replace(node.source.model)
+    model = shallow_copy(node.source.model)
     copies = {value: _shortened(value, shorter, premises) for value in node.inputs if value is not None}
     inputs = [copies[value] if value else Value("") for value in node.inputs]
     outputs = [Value(value.name if value else "") for value in node.outputs]

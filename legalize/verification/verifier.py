@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -228,8 +229,10 @@ class Verifier:
 def _sample_count(model: Model, sampler: Sampler) -> int:
     """One large sample holds enough values. Small ones do not, and sizes and branches must vary."""
     nodes = list(model.graph.walk())
-    operands = (value for node in nodes for value in node.operands if value.is_static)
-    if sum(math.prod(value.static_shape) + 100 for value in operands) < _SMALL_MODEL_ELEMENTS:
+    sizes = (
+        math.prod(value.static_shape) + 100 for node in nodes for value in node.operands if value.is_static
+    )
+    if all(total < _SMALL_MODEL_ELEMENTS for total in accumulate(sizes)):
         return 3
     return 2 if sampler.sizes.axes or any(node.graphs for node in nodes) else 1
 

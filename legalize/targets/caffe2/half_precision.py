@@ -15,5 +15,5 @@ def half_precision(node: Node) -> bool:
     """the target cannot compute in float16 or convert from it."""
     halves = [value for value in node.inputs if value.known_dtype == np.float16]
     if node.op in ("Identity", "Reshape", "Concat", "Gather", "Shape"):
-        return any(value.producer is not None and value.producer.op == "Cast" for value in halves)
+        return any(value.producer_op == "Cast" for value in halves)
     return bool(halves) or (is_narrowing_to_half(node) and node.output.output_of is not None)

@@ -31,8 +31,10 @@ _RIGHT_WHEN_EMPTY = {
 )
 def empty_tensor(node: Node) -> bool:
     """the target reads a size of 0 as unknown."""
-    data = [node.inputs[0], node.output] if node.op == "Reshape" else node.operands
-    return any(value.is_empty for value in data) and is_in_final_form(node)
+    for value in (node.inputs[0], node.output) if node.op == "Reshape" else (*node.inputs, *node.outputs):
+        if value.is_empty:
+            return is_in_final_form(node)
+    return False
 
 
 @limit(
