@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
@@ -14,8 +14,10 @@ from legalize._job import Job
 from legalize._progress import announce
 from legalize.cutting.cuts import Cuts
 from legalize.cutting.suggestions import Suggestion, suggestions
-from legalize.cutting.tailoring import Tailored
+from legalize.cutting.surgery import downstream
 from legalize.cutting.trials import try_out
+from legalize.ir.graph import Node
+from legalize.ir.ordering import reads
 from legalize.rewrite.blocked import Blocked
 from legalize.rewrite.refusal import in_users_terms
 from legalize.targets.catalog import newer_versions
@@ -107,16 +109,10 @@ class _Search:
         return None
 
     def _by_split(self) -> Advice | None:
-        """Only if the front has most of the weights. Otherwise the target would have little to do."""
-        if self._cuts.split:
+        if self._cuts.split or not _leaves_little(self._last):
             return None
         taken = [*self._helpful, lambda cuts: replace(cuts, split=True)]
-        with suppress(LegalizeError):
-            tailored = self._try(taken, self._job.target)
-            parts = tailored.parts if tailored else None
-            if parts and parts.rest.nbytes <= max(parts.front.nbytes, _SMALL_REST_BYTES):
-                return self._advice(self._last, taken)
-        return None
+        return self._advice(self._last, taken) if self._passes(taken, self._job.target) else None
 
     def _fewest(
         self, doubtful: list[Suggestion], needed: list[Suggestion], target: Target
@@ -135,10 +131,10 @@ class _Search:
             return False
         return True
 
-    def _try(self, taken: Sequence[Suggestion], target: Target) -> Tailored | None:
+    def _try(self, taken: Sequence[Suggestion], target: Target) -> None:
         cuts = self._cuts_with(taken)
         announce(f"trying --target {shlex.join([target.name, *cuts.flags_beyond(self._cuts)])}")
-        return try_out(replace(self._job, target=target), cuts)
+        try_out(replace(self._job, target=target), cuts)
 
     def _cuts_with(self, taken: Sequence[Suggestion]) -> Cuts:
         return reduce(lambda cuts, suggestion: suggestion(cuts), taken, self._cuts)
@@ -146,3 +142,16 @@ class _Search:
     def _advice(self, blocked: Blocked, taken: Sequence[Suggestion]) -> Advice:
         cuts = self._cuts_with(taken)
         return Advice(blocked, cuts.flags_beyond(self._cuts), cuts.beyond(self._cuts))
+
+
+def _leaves_little(blocked: Blocked) -> bool:
+    """Whether a split would leave most of the weights in front. Otherwise the target would have little to do."""
+    graph = blocked.model.graph
+
+    def weight_of(nodes: Iterable[Node]) -> int:
+        return sum(
+            each.weight.nbytes for each in {value for node in nodes for value in reads(node)} if each.weight
+        )
+
+    rest = downstream({fault.node for fault in blocked.faults}, graph)
+    return weight_of(rest) <= max(weight_of(graph.walk()) // 2, _SMALL_REST_BYTES)

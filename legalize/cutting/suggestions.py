@@ -17,14 +17,16 @@ from legalize.cutting.guards import unwanted_guards
 from legalize.cutting.interface import scalars
 from legalize.ir.graph import Model, Value
 from legalize.ir.loading import load
-from legalize.ir.sizes import Dim, Size, leaves
+from legalize.ir.sizes import Dim, Size, evaluate, leaves
 from legalize.rewrite.blocked import Blocked
 from legalize.verification.given_inputs import read_arrays
 from legalize.verification.size_search import SizeSearch
 
 Suggestion = Callable[[Cuts], Cuts]
 
-_IMAGE_SIDE, _LENGTH = 224, 64
+_IMAGE_SIDE = 224
+_LENGTHS = (64, 512, 16000)
+"""For text, a frame of sound, and a second of it."""
 _LARGEST_SETTING = 8
 """An input of more elements is taken for data, which nobody wants fixed."""
 
@@ -83,7 +85,8 @@ def _sensible_shapes(
     tensors = [value for value in inputs if value.container is None]
     if given:
         return {value: np.shape(given[value.name]) for value in tensors if value.name in given}
-    sizes = SizeSearch(model.graph).nearest(_everyday_sizes(model.graph.inputs))
+    guesses = (_everyday_sizes(model.graph.inputs, length) for length in _LENGTHS)
+    sizes = SizeSearch(model.graph).nearest(min(guesses, key=_counting_vanished(model)))
     shapes = {
         value: _shape_by_use(value)
         if value.known_shape is None
@@ -93,7 +96,18 @@ def _sensible_shapes(
     return {value: shape for value, shape in shapes.items() if shape}
 
 
-def _everyday_sizes(inputs: list[Value]) -> dict[str, int]:
+def _counting_vanished(model: Model) -> Callable[[Mapping[str, int]], int]:
+    """How many of the model's sizes, in subgraphs too, come to nothing: a window outgrows a short signal."""
+    dims = {dim for node in model.graph.walk() for value in node.outputs for dim in value.known_shape or ()}
+
+    def count(sizes: Mapping[str, int]) -> int:
+        known = (dim for dim in dims if all(atom.name in sizes for atom in leaves(dim)))
+        return sum(evaluate(dim, sizes) <= 0 for dim in known)
+
+    return count
+
+
+def _everyday_sizes(inputs: list[Value], length: int) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for shape in (value.known_shape or () for value in inputs):
         named = [axis for axis, dim in enumerate(shape) if "batch" in str(dim).lower()]
@@ -101,7 +115,7 @@ def _everyday_sizes(inputs: list[Value]) -> dict[str, int]:
         for axis, dim in enumerate(shape):
             if isinstance(dim, Size):
                 is_batch = axis in named if named else axis == is_state
-                sizes.setdefault(str(dim), 1 if is_batch else _IMAGE_SIDE if len(shape) == 4 else _LENGTH)
+                sizes.setdefault(str(dim), 1 if is_batch else _IMAGE_SIDE if len(shape) == 4 else length)
     return sizes
 
 
@@ -112,7 +126,7 @@ def _shape_by_use(value: Value) -> tuple[int, ...]:
         for node in each.users:
             weight = node.inputs[1] if len(node.inputs) > 1 and node.inputs[1].is_constant else None
             if node.op == "Conv" and weight:
-                side = _IMAGE_SIDE if weight.rank == 4 else _LENGTH
+                side = _IMAGE_SIDE if weight.rank == 4 else _LENGTHS[0]
                 return 1, weight.static_shape[1] * node.attr("group"), *[side] * (weight.rank - 2)
             if node.op in ("MatMul", "Gemm") and weight and weight.rank == 2:
                 return 1, weight.static_shape[node.attr("transB", 0)]

@@ -22,7 +22,7 @@ def needed_for(values: Iterable[Value], nodes: Sequence[Node]) -> tuple[list[Nod
 def downstream(sources: Collection[Node | None], graph: Graph) -> set[Node]:
     """The graph's nodes that are among the sources, hold one in a subgraph, or depend on such a node."""
     reached = set[Node]()
-    for node in graph.nodes:
+    for node in (each for each in graph.nodes if each.alive):
         holds_one = node in sources or any(each in sources for body in node.graphs for each in body.walk())
         if holds_one or any(value.producer in reached for value in reads(node)):
             reached.add(node)

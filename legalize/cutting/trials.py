@@ -17,7 +17,7 @@ from legalize.rewrite.blocked import Blocked
 
 def cut_job(job: Job, cuts: Cuts) -> Job:
     """The job on the model that the cuts leave. Raises Blocked if no front part can be split off."""
-    if (tailored := tailored_for(job, cuts)) is None:
+    if (tailored := _tailored(job, cuts)) is None:
         return replace(job, input_shapes=cuts.input_shapes)
     original = Original(tailored, job.inputs, job.seed)
     return replace(
@@ -28,17 +28,16 @@ def cut_job(job: Job, cuts: Cuts) -> Job:
     )
 
 
-def try_out(job: Job, cuts: Cuts) -> Tailored | None:
+def try_out(job: Job, cuts: Cuts) -> None:
     """Raises Blocked if the job would be refused with these cuts."""
-    tailored = tailored_for(job, cuts)
+    tailored = _tailored(job, cuts)
     if tailored is None:
         replace(job, input_shapes=cuts.input_shapes).rehearse()
     elif tailored.parts is None:
         _on(job, tailored.front).rehearse()
-    return tailored
 
 
-def tailored_for(job: Job, cuts: Cuts) -> Tailored | None:
+def _tailored(job: Job, cuts: Cuts) -> Tailored | None:
     tailored = tailor(job.document, cuts, job.target)
     if tailored is None or not cuts.split:
         return tailored

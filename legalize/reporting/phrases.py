@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -63,11 +64,19 @@ def interface_rows(report: Report) -> list[tuple[str, ...]]:
     elif report.interface_before == report.interface_after:
         return []
     rows = [
-        (f"{side.removesuffix('s')} '{name}'", *(each[side].get(name, "-") for each in stages.values()))
+        (
+            f"{side.removesuffix('s')} '{name}'",
+            *(_shortened(each[side].get(name, "-")) for each in stages.values()),
+        )
         for side in ("inputs", "outputs")
         for name in dict.fromkeys(name for each in stages.values() for name in each[side])
     ]
     return [("interface", *stages), *rows]
+
+
+def _shortened(spelled: str) -> str:
+    """Exporters name a size by its whole formula."""
+    return re.sub(r"([^,\[\]]{24})[^,\[\]]{4,}", r"\1...", spelled)
 
 
 def remedy_heading(flags: Sequence[str]) -> str:

@@ -42,8 +42,12 @@ def explain(
         for fault in faults
         if not _is_left_over(fault) or fault in adapted.values()
         if not any(map(fault.concerns, SYNTACTIC)) or fault.node not in substantial
-        if fault.node not in in_the_dark or (fault.concerns(OPERATOR) and fault.node not in declines)
+        if fault.node not in in_the_dark or _has_no_rule(fault, declines.get(fault.node))
     ]
+
+
+def _has_no_rule(fault: Fault, decline: Decline | None) -> bool:
+    return fault.concerns(OPERATOR) and not (decline and decline.reason)
 
 
 def _is_left_over(fault: Fault) -> bool:
@@ -77,6 +81,8 @@ def advise(model: Model, fault: Fault, decline: Decline | None, cure: str = "") 
     if flags := shape_flags(model, decline.sizes or fault.sizes):
         is_cause = decline.sizes or not fault.sizes
         return (cause if is_cause else "") + (cure or f"Try {flags}, with your sizes filled in")
+    if not cure and any(atom.kind != "input" for size in decline.sizes for atom in leaves(size)):
+        return "A rewrite needs a size that is only known once the model runs, so no pin helps"
     if cure or cause:
         return cause + (cure or "Change this part of the model, or choose another target")
     return "No rule can rewrite it. Export the model without it, or pass a rule of your own"
