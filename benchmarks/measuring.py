@@ -27,9 +27,12 @@ def measure(*arguments):
     return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)
 
 
-def medians(commands, repeats):
+def medians(commands, repeats, warm_up=True):
     """The median cost of each named command. They take turns, so that they share the machine's moods."""
-    rounds = [{name: measure(*command) for name, command in commands.items()} for _ in range(repeats + 1)][1:]
+    rounds = [
+        {name: measure(*command) for name, command in commands.items()} for _ in range(repeats + warm_up)
+    ]
+    rounds = rounds[warm_up:]
     return {
         name: Cost(*map(statistics.median, zip(*(each[name] for each in rounds), strict=True)))
         for name in commands
