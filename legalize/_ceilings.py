@@ -17,5 +17,7 @@ VERIFIED_LIVE_BYTES = 2**31
 """The activations that verification holds at one time."""
 VERIFIED_LOOP_BYTES = 2**31
 """All that loop bodies compute in one verification run."""
+VERIFIED_PRODUCTS = 2**38
+"""Multiplications in the convolutions, matrix products and recurrences of one verification run."""
 VERIFIED_ITERATIONS = 20_000
 """Runs of loop bodies in one verification run."""

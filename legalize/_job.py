@@ -147,7 +147,7 @@ class Job:
 
     def _verify(self, verifier: Verifier, manager: PassManager, result: Model, pass_name: str) -> Findings:
         findings, program = verifier.check_steps(list(manager.steps), manager.planner), freeze(result.graph)
-        whole = verifier.check_whole(program)
+        whole = verifier.check_on_same_draws(program)
         if whole.verdict is Verdict.MISMATCHED:
             if self.verify != "full":
                 replace(self, verify="full")._run()  # raises, naming the pass

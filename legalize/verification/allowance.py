@@ -15,6 +15,7 @@ from legalize.executor.interpreter import NotRunnableError
 from legalize.executor.mapped import mapping_of
 from legalize.ir.graph import Value
 from legalize.ir.programs import FrozenNode
+from legalize.verification.arithmetic import multiplications
 from legalize.verification.samples import Recipe, size_in
 
 _RECURRENCES = ("RNN", "GRU", "LSTM")
@@ -31,12 +32,12 @@ class CeilingError(NotRunnableError):
 class Allowance:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
-        self._looped_bytes = 0
+        self._looped_bytes = self._products = 0
         self._repeats = 1.0
         """How often the loops around the current node will run it, as far as that is certain."""
         self._in_loop = False
 
-    def admit(self, node: FrozenNode) -> None:
+    def admit(self, node: FrozenNode, live: Mapping[Value, Any]) -> None:
         """Refuse what can be foreseen, before any memory or time is spent on it."""
         for value in node.outputs if node.op not in _VIEWS else ():
             if value is not None and value.known_shape and value.known_dtype is not None:
@@ -45,6 +46,10 @@ class Allowance:
                     size *= dim if isinstance(dim, int) else size_in(dim, self._recipe)
                 if size > _ceilings.VERIFIED_TENSOR_BYTES:
                     raise CeilingError(f"'{value.name}' is larger than the limit for verification")
+        if products := multiplications(node, live):
+            if self._products + products > _ceilings.VERIFIED_PRODUCTS:
+                raise CeilingError(f"{_subject(node)} takes more arithmetic than the limit for verification")
+            self._products += products
 
     @contextmanager
     def repeating(self, node: FrozenNode, read: Callable[[Value], Any]) -> Iterator[None]:

@@ -17,6 +17,7 @@ from legalize.executor.program import Instruction, Program
 from legalize.ir.graph import Node, Value
 from legalize.ir.programs import FrozenGraph, FrozenNode
 from legalize.rewrite.steps import Step
+from legalize.verification.allowance import CeilingError
 from legalize.verification.blame import Culprit, rounds_to_levels
 from legalize.verification.comparison import MATCHED, Comparison, Tolerance, Verdict
 from legalize.verification.hard_values import ValueClass
@@ -88,6 +89,7 @@ class Replay(WatchfulInterpreter):
         """Why the outputs are not the model's real ones, if they are not."""
         self._mismatch: VerificationError | None = None
         self._has_wrapped = False
+        self._too_large: set[Node] = set()
 
     def outputs(self, program: FrozenGraph, feeds: Mapping[Value, Any]) -> list[Any]:
         """A mismatch is raised only at the end, since inputs that the original rejects show nothing."""
@@ -115,6 +117,8 @@ class Replay(WatchfulInterpreter):
             if not isinstance(error, NotRunnableError) and not self.obstacle:
                 raise
             self.obstacle = self.obstacle or str(error)
+            if isinstance(error, CeilingError):
+                self._too_large.add(instruction.source)
             return [value and self._made_up(value) for value in instruction.outputs]
         if instruction.op == "Cast" and (operand := instruction.inputs[0]) and operand in values:
             self._has_wrapped |= wraps_around(values[operand], results[0])
@@ -139,6 +143,8 @@ class Replay(WatchfulInterpreter):
             return MATCHED, []
         if is_unpredictable(step.before.source):
             return Comparison(Verdict.NOT_RUN, detail=f"{step.before.source} gives random numbers"), []
+        if step.origin in self._too_large:
+            return Comparison(Verdict.NOT_RUN, detail=self.obstacle), []
         made_up = {
             each: self._made_up(each) for each in check.reads if each not in values and not each.is_constant
         }

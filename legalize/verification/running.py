@@ -40,7 +40,7 @@ class BoundedInterpreter(Interpreter[Value]):
 
     def execute(self, instruction: FrozenNode, values: Mapping[Value, Any]) -> list[Any]:
         try:
-            self._allowance.admit(instruction)
+            self._allowance.admit(instruction, values)
             if instruction.op in REPEATING:
                 with self._allowance.repeating(instruction, lambda value: self.read(value, values)):
                     results = super().execute(instruction, values)

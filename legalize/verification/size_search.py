@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from legalize.executor.registry import Array
 from legalize.ir.graph import Graph
-from legalize.ir.sizes import Size
-from legalize.verification.size_constraints import Constraint, constraints_of
+from legalize.ir.sizes import Size, symbol
+from legalize.verification.size_constraints import Constraint, Relation, constraints_of, relating
 
 Sizes: TypeAlias = Mapping[str, int]
 
 _MOVES = 48
-_TRIED_ALONE, _TRIED_IN_PAIRS = 2**16, 2**9
-"""How far the search goes for one symbol, and for two at once."""
+_REACHES = ((1, 2**8), (1, 2**16), (2, 2**6), (2, 2**9))
+"""How many symbols change at once, and how far the search goes for each. The first that finds a way decides."""
 _SHORTLIST = 256
 _REPEAT_COST, _BROKEN_COST, _ONE_COST = 1.5, 10.0, 1000.0
 """In units of a growth by the factor e. Equal sizes hide a mixed-up axis. A size of 1 hides more, and since it
@@ -44,6 +44,7 @@ class SizeSearch:
         dims = Counter(dim for value in values for dim in value.known_shape or ())
         self._fixed = [dim for dim, _ in dims.most_common() if isinstance(dim, int) and 1 < dim <= 1024][:6]
         self._previous: Sizes = {}
+        self._resized: dict[Hashable, Sizes | None] = {}
 
     def choices(self, number: int) -> Iterator[Sizes]:
         """Sizes for the sample of that number, best first. The later ones are for demands that only a run shows."""
@@ -61,6 +62,13 @@ class SizeSearch:
         """The nearest sizes that also meet the wish, if there are any."""
         found, unmet = self._repaired({**self._counting(2, 5, 2), **sizes}, [wish])
         return None if unmet else found
+
+    def resized(self, sizes: Sizes, name: str, relation: Relation, size: int) -> Sizes | None:
+        """The nearest sizes in which that symbol stands so to that size. Every rewrite of a model asks the same."""
+        if (key := (*sizes.items(), name, relation, size)) not in self._resized:
+            wish = relating(relation, symbol(name), size)
+            self._resized[key] = self.meeting({**sizes, name: size}, wish) if wish else None
+        return self._resized[key]
 
     def _counting(self, leading: int, inner: int, step: int) -> dict[str, int]:
         """Sizes of first axes count up from `leading` and the others from `inner`, unless the step is 0."""
@@ -82,8 +90,8 @@ class SizeSearch:
             broken = next((each for each in constraints if each not in stuck and not each.holds(sizes)), None)
             if broken is None:
                 break
-            moves = self._moves(broken, 1, sizes, preferred, constraints)
-            moves = moves or self._moves(broken, 2, sizes, preferred, constraints)
+            searches = (self._moves(broken, *each, sizes, preferred, constraints) for each in _REACHES)
+            moves = next(filter(None, searches), [])
             fresh = [each for each in moves if tuple(each.values()) not in visited]
             allowed = next((each for each in fresh if all(wish.holds(each) for wish in wishes)), None)
             if allowed is None:
@@ -96,18 +104,21 @@ class SizeSearch:
         self,
         broken: Constraint,
         count: int,
+        reach: int,
         sizes: Sizes,
         preferred: Sizes,
         constraints: Sequence[Constraint],
     ) -> list[dict[str, int]]:
         """The ways to meet a constraint by changing so many symbols, best first."""
         ranked: list[tuple[float, dict[str, int]]] = []
-        numbers = np.arange(1, 1 + (_TRIED_ALONE if count == 1 else _TRIED_IN_PAIRS))
-        grid = [each.ravel() for each in np.meshgrid(*[numbers] * count)]
         for names in itertools.combinations(broken.symbols[:4], count):
+            ranges = (np.arange(reach) + max(sizes[name] - reach // 2, 1) for name in names)
+            grid = [each.ravel() for each in np.meshgrid(*ranges)]
             fits = np.broadcast_to(
                 broken.holds({**sizes, **dict(zip(names, grid, strict=True))}), grid[0].shape
             )
+            if not fits.any():
+                continue
             tried = {name: column[fits] for name, column in zip(names, grid, strict=True)}
             costs = sum(self._cost(name, tried[name], sizes, preferred) for name in names) + np.zeros(
                 fits.sum()

@@ -6,12 +6,11 @@ import operator
 from collections.abc import Iterator, Sequence
 
 from legalize.ir.programs import FrozenNode
-from legalize.ir.sizes import symbol
 from legalize.verification.hard_values import ValueClass
 from legalize.verification.operands import constants_of
 from legalize.verification.running import foreseen_work
 from legalize.verification.samples import Recipe
-from legalize.verification.size_constraints import Relation, relating
+from legalize.verification.size_constraints import Relation
 from legalize.verification.size_search import SizeSearch
 
 _LENGTHS = (4099, 1031, 259, 131)
@@ -37,8 +36,7 @@ def other_sizes(
     allowed = dict.fromkeys(_LENGTHS, _CHEAP) | dict.fromkeys((*limits, _LEAST_LENGTH), _AFFORDABLE)
 
     def meeting(name: str, relation: Relation, size: int) -> Recipe | None:
-        wish = relating(relation, symbol(name), size)
-        found = wish and search.meeting({**recipe.sizes, name: size}, wish)
+        found = search.resized(recipe.sizes, name, relation, size)
         return Recipe(found, recipe.positive) if found else None
 
     for name in symbols[-_MOST_SYMBOLS:]:

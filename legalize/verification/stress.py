@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from legalize.analysis.traits import COMPARING, ELEMENTWISE
+from legalize.analysis.traits import COMPARING, ELEMENTWISE, MOVING
 from legalize.executor.interpreter import ExecutionError, NotRunnableError
 from legalize.ir.graph import Value
 from legalize.ir.programs import FrozenNode
@@ -34,6 +34,7 @@ _WORK_PER_CLASS = 2**21
 _LARGE = 2**19
 """The work of one run from which a smaller stand-in is tried."""
 _WORK_PER_STEP, _FEWEST_CLASSES = 2**26, 3
+_DRAWS_FOR_MOVES = 4
 
 _OWN = "the node's own constants and their neighbours"
 _TIED = ValueClass("values that equal the node's constants")
@@ -150,10 +151,13 @@ class Stress:
         # Only an elementwise op needs each pair of values; the others combine many in every draw.
         allowance = _WORK_PER_CLASS if step.before.op in ELEMENTWISE else _WORK_PER_CLASS // 4
         random, draws = self._sampler.random, max(allowance // max(work, 1), 1)
+        classes = _classes(step, operands)[: max(_WORK_PER_STEP // max(work, 1), _FEWEST_CLASSES)]
+        if _only_moves(step) and not any(each.is_index for each in operands):
+            classes, draws = classes[:_FEWEST_CLASSES], min(draws, _DRAWS_FOR_MOVES)
         checker = RegionChecker(self._tolerance, recipe, random, max_work=16 * work + _WORK_PER_CLASS)
         inputs = {**inputs, **_loaded_constants(step)}
         is_conditional = any(each.is_conditional for each in step.walk())
-        for values in _classes(step, operands)[: max(_WORK_PER_STEP // max(work, 1), _FEWEST_CLASSES)]:
+        for values in classes:
             trials = [{**inputs, **filled} for filled in fillings(operands, values, draws, random)]
             results = _results(checker, step, trials)
             if values is EVERYDAY:
@@ -221,6 +225,11 @@ def _classes(step: Step, operands: Sequence[Operand]) -> list[ValueClass]:
         NAN,
         *hard_values.EXTREME,
     ]
+
+
+def _only_moves(step: Step) -> bool:
+    """Whether neither side looks at a value, so that any which differ show a wrong place as well as hard ones."""
+    return all(node.op in MOVING or node.op == "Concat" for node in (step.before, *step.after.nodes))
 
 
 def _loaded_constants(step: Step) -> dict[Value, Any]:

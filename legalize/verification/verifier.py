@@ -26,7 +26,7 @@ from legalize.verification.given_inputs import Inputs, read_inputs
 from legalize.verification.hard_inputs import hard_inputs
 from legalize.verification.noise import quantization_noise
 from legalize.verification.premises import Premises
-from legalize.verification.regions import stated_dtypes
+from legalize.verification.regions import is_same_computation, stated_dtypes
 from legalize.verification.replay import HardReplay, Replay, weave
 from legalize.verification.running import is_unpredictable
 from legalize.verification.samples import Recipe, Sample, Sampler
@@ -114,13 +114,21 @@ class Verifier:
         """Compare with a model of the same interface, on the samples of `check_steps`."""
         if self._random_node is not None:
             return Comparison(Verdict.NOT_RUN, detail=f"{self._random_node} gives random numbers")
+        return self.check_on_same_draws(result)
+
+    def check_on_same_draws(self, result: FrozenGraph) -> Comparison:
+        """For the rewritten original. The executor draws the same numbers for a random node that it kept."""
         if not self.samples:
             return Comparison(Verdict.NOT_RUN, detail=self._obstacle)
         rewritten: dict[Node | None, float] = defaultdict(float)
         for step in self._steps:
             measured = (each.largest_error for each in self._verdicts[step] if each)
             rewritten[step.origin] += max(step.error_bound, *measured, 0)
-        return self.comparer(result).compare(self.samples, rewritten)
+        verdict = self.comparer(result).compare(self.samples, rewritten)
+        for step in () if verdict else self._steps:
+            if is_unpredictable(step.before.source) and not is_same_computation(step):
+                return Comparison(Verdict.NOT_RUN, detail=f"{step.before.source} gives random numbers")
+        return verdict
 
     def with_own_noise(self, findings: Findings, widening: Widening | None) -> Findings:
         """Adds what quantizers and 16-bit floats do to the outputs, on the samples of `check_steps`."""
@@ -139,7 +147,7 @@ class Verifier:
 
     def doubts_about_branches(self, result: FrozenGraph) -> list[str]:
         """What the samples, and then force, could not show."""
-        if self._random_node is not None or not self.samples:
+        if not self.samples:
             return []
         return list(self.comparer(result).doubts_about(self.unentered(), self.samples))
 

@@ -80,16 +80,25 @@ RANDOM = "g (float[4] x) => (float[4] y) { h = HardSwish(x) r = RandomNormalLike
     [
         (SWISH, "opset@13", (), 0),
         (SWISH, "opset@13", ("--verify", "off"), 1),
-        (RANDOM, "opset@13", (), 1),
+        (RANDOM, "opset@13", (), 0),
+        (RANDOM.replace("RandomNormalLike(h)", "Bernoulli(h)"), "opset@13", (), 1),
         (RANDOM, "opset@14", (), 0),
         (RANDOM, "opset@14", ("--verify", "off"), 0),
     ],
 )
 def test_strict(text, target, flags, status, tmp_path):
     out = tmp_path / "out.onnx"
-    ran = run(write(tmp_path / "m.onnx", text, 14), "-o", out, "-t", target, "--strict", *flags)
+    ran = run(
+        write(tmp_path / "m.onnx", text, 15 if "Bern" in text else 14),
+        "-o",
+        out,
+        "-t",
+        target,
+        "--strict",
+        *flags,
+    )
     assert (ran.status, out.exists()) == (status, not status)
-    assert not status or "the comparison of the whole model was not run" in ran.err
+    assert not status or ("gives random numbers" if "Bern" in text else "verification is off") in ran.err
 
 
 def test_what_only_a_foreign_op_tells_the_size_of_is_made_up():

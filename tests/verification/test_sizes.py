@@ -140,6 +140,26 @@ def test_a_large_activation_is_checked_on_a_smaller_stand_in(text):
 
 
 @pytest.mark.parametrize(
+    ("inputs", "node"),
+    [
+        ("float[8200,4096] x", "Gemm<transB = 1>(x, x)"),
+        ("float[1,1,2048,2048] x, float[1,1,512,512] w", "Conv(x, w)"),
+        ("float[1,1,2048,2048] x", "MaxPool<kernel_shape = [512, 512]>(x)"),
+    ],
+)
+def test_arithmetic_is_bounded_and_the_caveat_names_the_node(inputs, node):
+    text = (
+        f"g ({inputs}) => (float y) {{ heavy = {node} s = ReduceMax<keepdims = 0>(heavy) y = HardSwish(s) }}"
+    )
+    report = legalize.legalize(as_model(text, 14), "opset@13").report
+    assert (report.verdict, {each.verdict for each in report.passes if each.nodes}) == (
+        "not run",
+        {"matched"},
+    )
+    assert "'heavy' takes more arithmetic than the limit for verification" in report.caveats[-1]
+
+
+@pytest.mark.parametrize(
     "rule", [lambda b, x: b.Relu(x), lambda b, x: b.Mul(b.Min(x, 300), b.HardSigmoid(x, alpha=1 / 6))]
 )
 def test_a_wrong_rule_is_caught_on_the_stand_in(rule, lacking):
