@@ -179,8 +179,15 @@ class Stored(Weight):
     def __init__(self, tensor: TensorProto, source: OpenFile | bytes, offset: int = 0) -> None:
         self.dtype, self.shape = dtype_of(tensor.data_type), tuple(tensor.dims)
         self._source, self._offset = source, offset
+        self._loaded: weakref.ref[Array] | None = None
 
     def load(self) -> Array:
+        """The same array as before, as long as somebody holds on to that."""
+        if self._loaded is None or (array := self._loaded()) is None:
+            self._loaded = weakref.ref(array := self._read())
+        return array
+
+    def _read(self) -> Array:
         if _is_packed(self.dtype):
             raw = bytes(self._view(0, self.stored_bytes))
             return to_array(TensorProto(dims=self.shape, data_type=code_of(self.dtype), raw_data=raw))

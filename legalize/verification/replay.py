@@ -89,6 +89,8 @@ class Replay(WatchfulInterpreter):
         """Why the outputs are not the model's real ones, if they are not."""
         self._mismatch: VerificationError | None = None
         self._has_wrapped = False
+        self._operands: list[Any] = []
+        """Those of the node that ran last, held so that its checks need not load its weights again."""
         self._too_large: set[Node] = set()
 
     def outputs(self, program: FrozenGraph, feeds: Mapping[Value, Any]) -> list[Any]:
@@ -107,6 +109,7 @@ class Replay(WatchfulInterpreter):
                 except VerificationError as error:
                     self._mismatch = error
             return results or [self._made_up(value) for value in kept]
+        self._operands = []
         try:
             if self.obstacle and any(
                 isinstance(values.get(each), _Unavailable) for each in instruction.reads()
@@ -125,6 +128,10 @@ class Replay(WatchfulInterpreter):
         if not (self.obstacle or self.overflow or self._has_wrapped or self._mismatch):
             self._mismatch = self._stress.premises.broken_by(instruction, results)
         return results
+
+    def read(self, key: Value, values: Mapping[Value, Any]) -> Any:
+        self._operands.append(array := super().read(key, values))
+        return array
 
     def check_alone(self, step: Step) -> None:
         """For a step that no run reached, such as one in a branch not taken."""

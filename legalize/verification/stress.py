@@ -176,12 +176,13 @@ class Stress:
     def _try_sizes(self, step: Step, inputs: Values, recipe: Recipe, outcome: Outcome) -> None:
         if is_pointwise(step) or not (symbols := symbols_of(step)):
             return
+        constants = _loaded_constants(step)
         for values, other in other_sizes(
             [step.before], step.after.nodes, symbols, recipe, self._sampler.sizes
         ):
             with suppress(NotRunnableError):
                 checker = RegionChecker(self._tolerance, other, self._sampler.random)
-                drawn = self._redrawn(step, inputs, other)
+                drawn = {**self._redrawn(step, inputs, other), **constants}
                 if expected := _results(checker, step, [drawn])[0]:
                     self.judge(step, drawn, values, checker, outcome, expected)
 
