@@ -18,6 +18,8 @@ SUCCESSORS: dict[str, str | None] = {
     "pad-before-convolving": "pad-ahead",
     "pad-for-the-last-window": "ceil-mode-as-pads",
     "pool-as-one-row": "slide-in-2d",
+    "reduce-all-by-global-pool": "reduce-by-global-pool",
+    "reduction-as-global-pool": "reduce-by-global-pool",
     "slice-each-part": "split-by-slices",
     "squeeze-to-scalar": "reshape-by-axes",
     "transpose-merged-axes": "transpose-at-other-rank",

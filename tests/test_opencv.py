@@ -215,7 +215,7 @@ def test_empty_list_of_parameters(node):
 @pytest.mark.parametrize("op", ["ReduceMax", "ReduceMin", "ReduceMean"])
 def test_reduction_of_all_symbolic_axes(op):
     text = f"g (float[N,T,4] x) => (float y) {{ y = {op}<keepdims = 0>(x) }}"
-    assert_legalizes(text, "opencv", rule="reduce-all-by-global-pool")
+    assert_legalizes(text, "opencv", rule="reduce-by-global-pool")
 
 
 @pytest.mark.parametrize(

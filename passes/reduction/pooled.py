@@ -7,32 +7,27 @@ import numpy as np
 from legalize.analysis.shape_rules import reduced_axes
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
-from legalize.ir.faults import ARGUMENT, STATIC
+from legalize.ir.faults import ARGUMENT, OPERATOR, STATIC
 from legalize.ir.graph import Node, Value
-from legalize.ir.sizes import is_static, product
+from legalize.ir.sizes import bounds, is_static, product
 from legalize.passes.tensor._indices import require_room
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("pooled-reductions", "Write reductions as pooling")
 
 
-@PASS.rule("ReduceMax", "ReduceMean", fixes=STATIC)
+@PASS.rule("ReduceMax", "ReduceMean", fixes=(OPERATOR, STATIC))
 def reduce_by_global_pool(b: Builder, node: Node) -> Value:
-    """Pool globally, where the reduced axes are those of an image."""
-    x = node.inputs[0]
-    require(x.rank in (3, 4) and reduced_axes(node) == list(range(2, x.rank)))
-    return b.reshape(
-        (b.GlobalMaxPool if node.op == "ReduceMax" else b.GlobalAveragePool)(x), node.output.shape
-    )
-
-
-@PASS.rule("ReduceMax", "ReduceMean", fixes=STATIC)
-def reduce_all_by_global_pool(b: Builder, node: Node) -> Value:
-    """Pool all elements as one column of an image, where every axis is reduced."""
-    x = node.inputs[0]
-    require(len(reduced_axes(node)) == x.rank and x.dtype == np.float32)
+    """Pool globally. Reduced axes that are not those of an image are moved to the end, and viewed as one."""
+    x, axes = node.inputs[0], reduced_axes(node)
+    kept = [axis for axis in range(x.rank) if axis not in axes]
+    count = product(x.shape[axis] for axis in axes)
+    require(axes and x.dtype.kind == "f" and bounds(count)[1] > 0)
+    if kept != [0, 1] or x.rank not in ((4,) if OPERATOR in b.faults else (3, 4)):
+        require(OPERATOR in b.faults or not kept)  # a symbolic batch must keep its own axis
+        x = b.reshape(b.transpose(x, kept + axes), [1, product(x.shape[axis] for axis in kept), count, 1])
     pool = b.GlobalMaxPool if node.op == "ReduceMax" else b.GlobalAveragePool
-    return b.reshape(pool(b.reshape(x, [1, 1, product(x.shape), 1])), node.output.shape)
+    return b.reshape(pool(x), node.output.shape)
 
 
 @PASS.rule("ReduceMax", "ReduceMean", "ReduceSum", fixes=(ARGUMENT.of("axes"), STATIC))

@@ -1,13 +1,12 @@
-"""Global pools, pools and reductions as each other."""
+"""Global pools as reductions or as plain pools, and the latter as global ones."""
 
 from __future__ import annotations
 
-from legalize.analysis.shape_rules import reduced_axes
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.faults import OPERATOR, RANK, SYNTACTIC
 from legalize.ir.graph import Node, Value
-from legalize.ir.sizes import bounds, product, static
+from legalize.ir.sizes import product, static
 from legalize.passes.spatial._windows import is_global
 from legalize.rewrite.rules import Pass
 
@@ -48,17 +47,3 @@ def whole_window_as_global_pool(b: Builder, node: Node) -> Value:
     require(is_global(node))
     require(node.inputs[0].dtype.kind == "f")
     return (b.GlobalMaxPool if node.op == "MaxPool" else b.GlobalAveragePool)(node.inputs[0])
-
-
-@PASS.rule("ReduceMax", "ReduceMean", fixes=OPERATOR)
-def reduction_as_global_pool(b: Builder, node: Node) -> Value:
-    """Move the reduced axes to the end, view them as an image, and pool it."""
-    x, axes = node.inputs[0], reduced_axes(node)
-    count = product(x.shape[axis] for axis in axes)
-    require(axes and x.dtype.kind == "f" and bounds(count)[1] > 0)
-    if (x.rank, axes) != (4, [2, 3]):
-        kept = [axis for axis in range(x.rank) if axis not in axes]
-        x = b.reshape(b.transpose(x, kept + axes), [1, product(x.shape[axis] for axis in kept), count, 1])
-    return b.reshape(
-        (b.GlobalMaxPool if node.op == "ReduceMax" else b.GlobalAveragePool)(x), node.output.shape
-    )

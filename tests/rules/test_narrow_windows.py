@@ -168,7 +168,7 @@ POOLS = [
     ),
     ("global-pool-as-window", GLOBAL_AVERAGE, having("AveragePool")),
     ("global-pool-of-one-column", unary("GlobalMaxPool", "N,3,L"), having("GlobalMaxPool")),
-    ("reduction-as-global-pool", unary("ReduceMax", "2,9,4", "axes = [1]"), "GlobalMaxPool = {}\n"),
+    ("reduce-by-global-pool", unary("ReduceMax", "2,9,4", "axes = [1]"), "GlobalMaxPool = {}\n"),
 ]
 
 

@@ -31,7 +31,7 @@ def test_reduction(tmp_path, op, others, rule, keepdims):
         ops(*others),
         rule,
         opset=11,
-        skip=["reduction-as-global-pool", "maximum-by-small-pools"],
+        skip=["reduce-by-global-pool", "maximum-by-small-pools"],
     )
 
 
@@ -39,7 +39,7 @@ def test_maximum_by_pools_of_a_bounded_kernel(tmp_path):
     text = "g (float[2,3,22] x) => (float[2,3,1] y) { y = ReduceMax<axes=[2]>(x) }"
     pool = "MaxPool = { rank = 4, attributes = { kernel_shape = { max = 3 }, strides = [1, 2] } }"
     assert (
-        op_types(tmp_path, text, pool, "maximum-by-small-pools", skip=["reduction-as-global-pool"]).count(
+        op_types(tmp_path, text, pool, "maximum-by-small-pools", skip=["reduce-by-global-pool"]).count(
             "MaxPool"
         )
         == 4
