@@ -23,12 +23,14 @@ class Definition:
     required: Sequence[str] = ()
     types: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The dtypes of each variable, by ONNX's names. One that is not listed stands for floats."""
+    unsupported: Sequence[str] = ()
+    """Operands that must be absent, and attributes that must have their default."""
     last_opset: int = 0
     """For an op of the default domain, the last opset in which a valid model may hold it."""
 
 
-def _experimental(operands: str, **attributes: Any) -> Definition:
-    return Definition(operands, attributes, last_opset=_LAST_EXPERIMENTAL_OPSET)
+def _experimental(operands: str, *required: str, **attributes: Any) -> Definition:
+    return Definition(operands, attributes, required, last_opset=_LAST_EXPERIMENTAL_OPSET)
 
 
 _WINDOW = {"auto_pad": "NOTSET", **dict.fromkeys(("kernel_shape", "pads", "strides", "dilations"), list[int])}
@@ -38,16 +40,16 @@ _SKIP_OUTPUTS = "output, mean?: float, inv_std_var?: float, input_skip_bias_sum?
 
 CONTRIB_OPS = {
     "Affine": _experimental("X -> Y", alpha=1.0, beta=0.0),
-    "Crop": _experimental("input -> output", border=list[int], scale=list[int]),
+    "Crop": _experimental("input -> output", "border", border=list[int], scale=list[int]),
     "DynamicSlice": Definition(
         "data, starts: I, ends: I, axes?: I -> output",
         types={"T": (*_NUMBERS, "bool", "string"), "I": _INDICES},
         last_opset=_LAST_EXPERIMENTAL_OPSET,
     ),
     "ImageScaler": _experimental("input -> output", scale=1.0, bias=list[float]),
-    "ParametricSoftplus": _experimental("X -> Y", alpha=1.0, beta=1.0),
+    "ParametricSoftplus": _experimental("X -> Y", "alpha", "beta", alpha=float, beta=float),
     "Scale": _experimental("input -> output", scale=1.0),
-    "ScaledTanh": _experimental("input -> output", alpha=1.0, beta=1.0),
+    "ScaledTanh": _experimental("input -> output", "alpha", "beta", alpha=float, beta=float),
     "SimplifiedLayerNormalization": Definition(
         "X, scale: V -> Y: V, inv_std_var?: float", {"axis": -1, "epsilon": 1e-5, "stash_type": 1}
     ),
@@ -87,20 +89,28 @@ CONTRIB_OPS = {
         {**_HEADS, "unidirectional": 0, "mask_filter_value": -10000.0, "qkv_hidden_sizes": list[int]}
         | {"do_rotary": 0, "rotary_embedding_dim": 0, "past_present_share_buffer": 0},
         required=["num_heads"],
+        unsupported=["do_rotary", "past_present_share_buffer", "past_sequence_length"],
     ),
     "com.microsoft::MultiHeadAttention": Definition(
         "query, key?, value?, bias?, key_padding_mask?: int32, attention_bias?, past_key?, past_value?, "
         "past_sequence_length?: int32, cache_indirection?: int32 -> output, present_key?, present_value?, qk?",
         {**_HEADS, "unidirectional": 0, "mask_filter_value": -10000.0},
         required=["num_heads"],
+        unsupported=["past_sequence_length", "cache_indirection", "qk"],
     ),
     "com.microsoft::GroupQueryAttention": Definition(
         "query, key?, value?, past_key?, past_value?, seqlens_k: int32, total_sequence_length: int32, "
-        "cos_cache?, sin_cache?, position_ids?: int64, attention_bias?, head_sink? "
-        "-> output, present_key?, present_value?",
+        "cos_cache?, sin_cache?, position_ids?: int64, attention_bias?, head_sink?, k_scale?: float, "
+        "v_scale?: float, q_norm_weight?, k_norm_weight?, query_seqlens?: int32 "
+        "-> output, present_key?, present_value?, output_qk?",
         {**_HEADS, "kv_num_heads": int, "local_window_size": -1, "softcap": 0.0, "smooth_softmax": -1}
-        | {"do_rotary": 0, "rotary_interleaved": 0},
+        | {"do_rotary": 0, "rotary_interleaved": 0, "qk_norm_epsilon": 1e-6, "qk_output": 0, "causal": 1}
+        | {"sliding_window_cache": 0, "k_quant_type": "NONE", "v_quant_type": "NONE"},
         required=["num_heads", "kv_num_heads"],
+        unsupported=[
+            *("k_scale", "v_scale", "k_quant_type", "v_quant_type", "q_norm_weight", "k_norm_weight"),
+            *("query_seqlens", "output_qk", "causal", "sliding_window_cache"),
+        ],
     ),
 }
-"""By name, or by `domain::name`. A node with inputs or attributes beyond these counts as an unknown op."""
+"""By name, or by `domain::name`. A node that goes beyond its definition counts as an unknown op."""

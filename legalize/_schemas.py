@@ -94,6 +94,8 @@ class Signature:
     output_counts: range
     is_contrib: bool
     """Whether the schema is ours. ONNX then neither checks the op nor infers its shapes."""
+    unsupported: Sequence[str]
+    """The operands and attributes of a contrib op that we only know by name."""
 
     def input(self, position: int) -> Parameter:
         """The last parameter stands for all the rest of a variadic list."""
@@ -182,4 +184,5 @@ def _digest(op: str, version: int, domain: str) -> Signature:
         input_counts=range(schema.min_input, schema.max_input + 1),
         output_counts=range(schema.min_output, schema.max_output + 1),
         is_contrib=definition is not None,
+        unsupported=definition.unsupported if definition else (),
     )

@@ -8,7 +8,14 @@ from dataclasses import replace
 from legalize._errors import LegalizeError
 from legalize._released_names import SUCCESSORS
 from legalize._spelling import nearest
-from legalize.passes.contrib import fused
+from legalize.passes.contrib import (
+    classical,
+    experimental,
+    fused,
+    fused_attention,
+    fused_normalization,
+    group_query_attention,
+)
 from legalize.passes.control_flow import branches, loops, recurrent, recurrent_cells, sequences
 from legalize.passes.dtypes import casts, dequantization, integer_casts, quantization, widening
 from legalize.passes.elementwise import (
@@ -125,7 +132,12 @@ _FAMILIES = [
     expansion.PASS,
     # Large ops that come apart into many small ones.
     quantization.PASS,
+    classical.PASS,
+    experimental.PASS,
     fused.PASS,
+    fused_attention.PASS,
+    fused_normalization.PASS,
+    group_query_attention.PASS,
     attention.PASS,
     cumulative.PASS,
     determinant.PASS,

@@ -36,11 +36,14 @@ _SUMS_OF_ALL_INPUTS = {
     *("Add", "Sub", "Sum", "Mean", "Gemm", "Conv", "ConvTranspose", "ScatterElements", "ScatterND"),
     *("BatchNormalization", "InstanceNormalization", "LayerNormalization", "GroupNormalization"),
     *("Attention", "LinearAttention", "GeGLU", "GridSample", "RoiAlign", "DeformConv", "RotaryEmbedding"),
+    *("FusedConv", "FusedGemm", "EmbedLayerNormalization", "MultiHeadAttention", "GroupQueryAttention"),
+    *("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"),
 }
 _SUMS_WITH_ONE = {
     *("Sigmoid", "Softplus", "Elu", "Selu", "Celu", "Gelu", "Mish", "Swish", "HardSigmoid", "HardSwish"),
     *("LogSoftmax", "SoftmaxCrossEntropyLoss", "ReduceLogSumExp", "LSTM", "GRU", "RNN", "AffineGrid"),
     *("GeGLU", "HannWindow", "HammingWindow", "BlackmanWindow"),
+    *("FusedConv", "FusedGemm", "LinearClassifier"),
 }
 """Ops whose formula has a term near 1, as `Exp(x) - 1` has, so that a small result has the rounding error of 1."""
 

@@ -12,17 +12,16 @@ from onnx import AttributeProto
 
 from legalize import _ceilings
 from legalize._errors import InvalidModelError
-from legalize._schemas import UNKNOWN_VERSION, is_withdrawn, plain_attribute, signature
+from legalize._schemas import plain_attribute
 from legalize.io.document import Document
-from legalize.io.opsets import DEFAULT_DOMAINS, all_nodes, imported_opsets, mismatch, model_opsets
+from legalize.io.opsets import DEFAULT_DOMAINS, all_nodes, imported_opsets, model_opsets
 from legalize.io.tensors import densify, read_tensor
 from legalize.io.weights import InMemory, Weight
+from legalize.ir.dialects import early_mean_variance, read_version, subject
 from legalize.ir.graph import Graph, Model, Node, Value
 from legalize.ir.ordering import in_running_order
 
 _FunctionKey = tuple[str, str, str]
-_RUN_BEFORE_OPSET = {"LayerNormalization": 17}
-"""ONNX Runtime had these first, and its optimizer writes them into models of any opset."""
 
 
 @dataclass(frozen=True)
@@ -167,7 +166,8 @@ class _Importer:
         nodes = []
         for proto, results in zip(protos, outputs, strict=True):
             inputs = [_look_up(name, scope, proto) if name else Value("") for name in proto.input[:]]
-            if self._functions and (function := self._functions.get(_key(proto))):
+            function = self._functions.get(_key(proto)) if self._functions else None
+            if function := function or early_mean_variance(proto, scope.opsets[""], self._model.repairs):
                 nodes += self.call(function, proto, inputs, results, scope)
             else:
                 nodes.append(self._node(proto, inputs, results, scope))
@@ -178,28 +178,12 @@ class _Importer:
 
     def _node(self, proto: onnx.NodeProto, inputs: list[Value], outputs: list[Value], scope: _Scope) -> Node:
         domain = "" if proto.domain in DEFAULT_DOMAINS else proto.domain
-        version = scope.opsets.get(domain, 1)
         if scope.arguments is not None:
             attributes = self._attributes(proto, scope)
             proto = onnx.NodeProto(
                 op_type=proto.op_type, input=proto.input, output=proto.output, attribute=attributes
             )
-        if not domain and is_withdrawn(proto.op_type, version):
-            self._model.repairs.append(
-                f"opset {version} has no {proto.op_type}; it was read as ONNX Runtime defines it"
-            )
-        if not domain and version < _RUN_BEFORE_OPSET.get(proto.op_type, 0):
-            written, version = version, _RUN_BEFORE_OPSET[proto.op_type]
-            self._model.repairs.append(
-                f"opset {written} has no {proto.op_type}; it was read as in opset {version}"
-            )
-        misfit = ""
-        if schema := signature(proto.op_type, version, domain):
-            if (misfit := mismatch(proto, schema)) and not (domain and schema.is_contrib):
-                raise InvalidModelError(f"{_subject(proto)} is not valid in opset {version}: {misfit}")
-            version = UNKNOWN_VERSION if misfit else schema.version  # contrib ops grow without new versions
-        elif not domain and not _is_experimental(proto):
-            raise InvalidModelError(f"{_subject(proto)}: opset {version} has no such operator")
+        version, misfit = read_version(proto, domain, scope.opsets.get(domain, 1), self._model.repairs)
         attrs = {attribute.name: self._attribute(attribute, scope) for attribute in proto.attribute[:]}
         node = Node(self._model, proto.op_type, version, attrs, inputs, outputs, domain)
         node.name, node.proto, node.misfit = proto.name, proto, misfit
@@ -267,20 +251,11 @@ class _Importer:
         )
 
 
-def _is_experimental(proto: onnx.NodeProto) -> bool:
-    """Old exporters wrote ops such as ATen into the default domain, and the checker still lets them pass."""
-    return proto.op_type in ("ATen", "ConstantFill")
-
-
 def _look_up(name: str, scope: _Scope, reader: onnx.NodeProto | str) -> Value:
     if name not in scope.values:
-        role = reader if isinstance(reader, str) else f"an input of {_subject(reader)}"
+        role = reader if isinstance(reader, str) else f"an input of {subject(reader)}"
         raise InvalidModelError(f"'{name}', {role}, is undefined: no node, input or initializer provides it")
     return scope.values[name]
-
-
-def _subject(proto: onnx.NodeProto) -> str:
-    return f"{proto.op_type} '{proto.name or next(iter(proto.output), '')}'"
 
 
 def _key(node: onnx.NodeProto) -> _FunctionKey:

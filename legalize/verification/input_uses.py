@@ -12,6 +12,7 @@ from legalize.analysis.traits import COMPARING, MOVING, ROUNDING, SELECTING
 from legalize.ir.decline import Decline
 from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Dim
+from legalize.verification.contrib_inputs import contrib_index_range
 
 LABELLED = ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
 SCATTERING = ("Scatter", "ScatterElements", "ScatterND")
@@ -45,7 +46,7 @@ def least_plain(low: Dim) -> int:
 def index_range(node: Node, position: int) -> IndexRange | None:
     """None unless the input at that position is an index, a label or a length."""
     with suppress(IndexError, Decline):  # an invalid axis, which running the node will report
-        return None if node.domain else _index_range(node, position)
+        return (contrib_index_range if node.is_foreign else _index_range)(node, position)
     return None
 
 

@@ -16,6 +16,7 @@ from legalize.analysis.shape_rules import BROADCASTING_OPS
 from legalize.ir.decline import Decline
 from legalize.ir.graph import Graph, Node
 from legalize.ir.sizes import Dim, Shape, Size, evaluate, leaves, product
+from legalize.verification.contrib_inputs import contrib_relations
 
 Relation = Callable[[Any, Any], Any]
 _LONGEST_NAME = 200
@@ -49,7 +50,7 @@ def constraints_of(graph: Graph) -> list[Constraint]:
     relations: dict[tuple[Relation, Dim, Dim], None] = {}
     for node in graph.nodes:
         with suppress(Decline, IndexError):  # an invalid node, which running it will report
-            relations.update(dict.fromkeys(_relations(node)))
+            relations.update(dict.fromkeys((contrib_relations if node.is_foreign else _relations)(node)))
         for value in node.outputs:
             relations.update(dict.fromkeys((operator.gt, dim, 0) for dim in value.known_shape or ()))
     found = [*map(_named_formula, dict.fromkeys(names)), *(relating(*each) for each in relations)]
@@ -71,7 +72,7 @@ def _broadcasts(a: Any, b: Any) -> Any:
 
 def _relations(node: Node) -> Iterator[tuple[Relation, Dim, Dim]]:
     """Inference takes these for granted when it meets symbolic sizes."""
-    if node.domain or not node.inputs:
+    if not node.inputs:
         return
     shapes = [value.shape if value.name else () for value in node.inputs]
     first, result = shapes[0], node.output

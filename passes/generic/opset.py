@@ -37,7 +37,7 @@ def restate(b: Builder, node: Node) -> list[Value]:
             if new.name:
                 require(not shapes_conflict(old, new), "the result would have another shape")
                 allowed = new.known_dtype is None or new.dtype in schema.output(position).dtypes
-                kept = old.known_dtype is None or new.known_dtype == old.dtype
+                kept = old.known_dtype is None or new.known_dtype is None or new.dtype == old.dtype
                 require(allowed and kept, f"it cannot give {old.known_dtype}")
     except Decline as decline:
         raise Decline(f"opset {b.model.opset} cannot express it: {decline.reason}", decline.sizes) from None

@@ -58,6 +58,11 @@ def biased(b: Builder, scores: Value, masks: Masks) -> Value:
     return b.Add(scores, reduce(b.Add, terms)) if terms else scores
 
 
+def at_most(b: Builder, x: Value, limit: Value) -> Value:
+    """1 where a whole number is no greater than the limit, and 0 elsewhere."""
+    return b.Clip(b.Sub(b.Add(limit, 1.0), x), min=0.0, max=1.0)
+
+
 def _by_position(b: Builder, node: Node, queries: Dim, keys: Dim, dtype: DType) -> list[Value]:
     past, lengths = node.input("past_key"), node.input("nonpad_kv_seqlen")
     left = node.attr("left_window_size", -1)
@@ -65,22 +70,19 @@ def _by_position(b: Builder, node: Node, queries: Dim, keys: Dim, dtype: DType) 
     if lengths is None and max(left, right) < 0:
         return []
 
-    def at_most(x: Value, limit: Value) -> Value:
-        return b.Clip(b.Sub(b.Add(limit, 1.0), x), min=0.0, max=1.0)
-
     constraints, key = [], b.cast(b.Range(0, keys, 1), dtype)
     offset = b.size(past.shape[2] if past else 0, dtype)
     if lengths is not None:
         lengths = b.unsqueeze(b.cast(lengths, dtype), [1, 2, 3])
         offset = b.Sub(lengths, b.size(queries, dtype))
-        constraints.append(at_most(key, b.Sub(lengths, 1.0)))
+        constraints.append(at_most(b, key, b.Sub(lengths, 1.0)))
     if max(left, right) >= 0:
         query = b.unsqueeze(b.cast(b.Range(0, queries, 1), dtype), [1])
         query = b.Add(query, offset) if past or lengths else query
         if right >= 0:
-            constraints.append(at_most(key, b.Add(query, right) if right else query))
+            constraints.append(at_most(b, key, b.Add(query, right) if right else query))
         if left >= 0:
-            constraints.append(at_most(b.Sub(query, left), key))
+            constraints.append(at_most(b, b.Sub(query, left), key))
     return constraints
 
 

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from legalize._schemas import DType, dtype_of
+from legalize._schemas import dtype_of
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.graph import Node, Value
 from legalize.passes.control_flow._steps import recur
 from legalize.passes.linalg._attention_masks import biased, masked_softmax, read_masks
+from legalize.passes.linalg._heads import grouped_matmul, join_heads, split_heads, unpack_heads, working_type
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("attention", "Write attention and rotary embeddings as matrix products and arithmetic")
@@ -20,21 +21,21 @@ PASS = Pass("attention", "Write attention and rotary embeddings as matrix produc
 @PASS.rule("Attention")
 def attention_as_matmuls(b: Builder, node: Node) -> list[Value]:
     """Compute `Softmax(Q K^T * scale + bias) V`, with zeros for a query that sees no key."""
-    q = _split_heads(b, node.inputs[0], node.attr("q_num_heads"))
-    k, v = (_split_heads(b, each, node.attr("kv_num_heads")) for each in node.inputs[1:3])
+    q = split_heads(b, node.inputs[0], node.attr("q_num_heads"))
+    k, v = (split_heads(b, each, node.attr("kv_num_heads")) for each in node.inputs[1:3])
     if (past_key := node.input("past_key")) and (past_value := node.input("past_value")):
         k, v = b.Concat(past_key, k, axis=2), b.Concat(past_value, v, axis=2)
-    dtype, precision = _working_type(q), dtype_of(node.attr("softmax_precision") or 11)
+    dtype, precision = working_type(q), dtype_of(node.attr("softmax_precision") or 11)
     require(precision.itemsize >= q.dtype.itemsize, f"it asks for a softmax in {precision}")
     scores = raw = _scores(b, node, b.cast(q, dtype), b.cast(k, dtype))
     if (cap := node.attr("softcap")) > 0:
         scores = b.Mul(b.Tanh(b.Div(raw, cap)), cap)
     weights = masked_softmax(b, scores, read_masks(b, node, q.shape[2], k.shape[2], dtype, hides_lowest=True))
-    y = b.cast(_grouped_matmul(b, weights, b.cast(v, dtype)), q.dtype)
+    y = b.cast(grouped_matmul(b, weights, b.cast(v, dtype)), q.dtype)
     if (mode := node.attr("qk_matmul_output_mode")) == 2:
         scores = biased(b, scores, read_masks(b, node, q.shape[2], k.shape[2], dtype, hides_lowest=False))
     shown = [raw, scores, scores, weights][mode]
-    return [_join_heads(b, y) if node.inputs[0].rank == 3 else y, k, v, b.cast(shown, q.dtype)]
+    return [join_heads(b, y) if node.inputs[0].rank == 3 else y, k, v, b.cast(shown, q.dtype)]
 
 
 @PASS.rule("ai.onnx.preview::FlexAttention")
@@ -44,12 +45,12 @@ def flex_attention_as_matmuls(b: Builder, node: Node) -> Value:
     def modified(x: Value, name: str) -> Value:
         return b.inline(node.attrs[name], [x])[0] if name in node.attrs else x
 
-    dtype = _working_type(node.inputs[0])
+    dtype = working_type(node.inputs[0])
     precision = dtype_of(code) if (code := node.attr("softmax_precision")) else dtype
     q, k, v = (b.cast(each, dtype) for each in node.inputs)
     scores = modified(b.cast(_scores(b, node, q, k), precision), "score_mod")
     weights = modified(b.Softmax(scores, axis=3), "prob_mod")
-    return b.cast(_grouped_matmul(b, b.cast(weights, dtype), v), node.inputs[0].dtype)
+    return b.cast(grouped_matmul(b, b.cast(weights, dtype), v), node.inputs[0].dtype)
 
 
 @PASS.rule("LinearAttention")
@@ -97,7 +98,7 @@ def rotate_pairs(b: Builder, node: Node) -> Value:
     x, cos, sin = node.inputs[:3]
     if (positions := node.input("position_ids")) is not None:
         cos, sin = b.Gather(cos, positions), b.Gather(sin, positions)
-    heads = x if x.rank == 4 else _unpack_heads(b, x, node.attr("num_heads"))
+    heads = x if x.rank == 4 else unpack_heads(b, x, node.attr("num_heads"))
     size, interleaved = heads.shape[3], node.attr("interleaved")
     turned = node.attr("rotary_embedding_dim") or size
     new_axes = [1 if x.rank == 4 else 2, *([4] if interleaved else [])]
@@ -115,36 +116,7 @@ def rotate_pairs(b: Builder, node: Node) -> Value:
     return y if x.rank == 4 else b.reshape(y, [*y.shape[:2], x.shape[2]])
 
 
-def _working_type(x: Value) -> DType:
-    """In half precision, a score plus the lowest mask value would overflow."""
-    return x.dtype if x.dtype.itemsize >= 4 else np.dtype(np.float32)
-
-
-def _unpack_heads(b: Builder, x: Value, heads: int | None) -> Value:
-    require(heads, "its input has rank 3, but no number of heads is given")
-    return b.reshape(x, [*x.shape[:2], heads or 1, x.shape[2] // (heads or 1)])
-
-
-def _split_heads(b: Builder, x: Value, heads: int | None) -> Value:
-    """To `[batch, heads, sequence, size]`."""
-    return x if x.rank == 4 else b.transpose(_unpack_heads(b, x, heads), [0, 2, 1, 3])
-
-
-def _join_heads(b: Builder, x: Value) -> Value:
-    batch, heads, length, size = x.shape
-    return b.reshape(b.transpose(x, [0, 2, 1, 3]), [batch, length, heads * size])
-
-
 def _scores(b: Builder, node: Node, q: Value, k: Value) -> Value:
     scale = node.attr("scale")
     q = b.Div(q, b.Sqrt(b.size(q.shape[3], q.dtype))) if scale is None else b.Mul(q, scale)
-    return _grouped_matmul(b, q, b.transpose(k, [0, 1, 3, 2]))
-
-
-def _grouped_matmul(b: Builder, x: Value, shared: Value) -> Value:
-    """Heads of `x` that share a head of the other operand are laid end to end, which saves copying it."""
-    (batch, heads, rows, columns), groups = x.shape, shared.shape[1]
-    if heads == groups:
-        return b.MatMul(x, shared)
-    y = b.MatMul(b.reshape(x, [batch, groups, int(heads) // int(groups) * rows, columns]), shared)
-    return b.reshape(y, [y.shape[0], heads, rows, y.shape[3]])
+    return grouped_matmul(b, q, b.transpose(k, [0, 1, 3, 2]))

@@ -124,7 +124,7 @@ def expand_layer_norm(b: Builder, node: Node) -> list[Value]:
     """Standardize over the last axes, then scale and shift."""
     (x, scale), bias, axes = node.inputs[:2], node.input("B"), _last_axes(node)
     centered, mean = subtract_mean(b, at_least_float32(b, x), axes)
-    deviation = _root_mean_square(b, node, centered, axes)
+    deviation = root_mean_square(b, node, centered, axes)
     y = b.Mul(b.cast(b.Div(centered, deviation), x.dtype), scale)
     statistics = [b.cast(each, dtype_of(node.attr("stash_type"))) for each in (mean, b.Reciprocal(deviation))]
     return [y if bias is None else b.Add(y, bias), *statistics]
@@ -134,7 +134,7 @@ def expand_layer_norm(b: Builder, node: Node) -> list[Value]:
 def expand_rms_norm(b: Builder, node: Node) -> Value:
     """Divide by the root mean square over the last axes, then scale."""
     x, scale = at_least_float32(b, node.inputs[0]), node.inputs[1]
-    return b.Mul(b.cast(b.Div(x, _root_mean_square(b, node, x, _last_axes(node))), scale.dtype), scale)
+    return b.Mul(b.cast(b.Div(x, root_mean_square(b, node, x, _last_axes(node))), scale.dtype), scale)
 
 
 @PASS.rule("LpNormalization")
@@ -176,10 +176,10 @@ def _mean_square(b: Builder, x: Value, axes: Sequence[int]) -> Value:
     return b.ReduceMean(b.Mul(x, x), axes=list(axes), keepdims=1)
 
 
-def _root_mean_square(b: Builder, node: Node, x: Value, axes: Sequence[int]) -> Value:
+def root_mean_square(b: Builder, node: Node, x: Value, axes: Sequence[int]) -> Value:
     return b.Sqrt(b.Add(_mean_square(b, x, axes), node.attr("epsilon")))
 
 
 def _standardized(b: Builder, node: Node, x: Value, axes: Sequence[int]) -> Value:
     centered = subtract_mean(b, x, axes)[0]
-    return b.Div(centered, _root_mean_square(b, node, centered, axes))
+    return b.Div(centered, root_mean_square(b, node, centered, axes))

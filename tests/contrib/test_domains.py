@@ -6,6 +6,7 @@ import pytest
 import legalize
 from legalize._contrib_ops import CONTRIB_OPS
 from legalize._schemas import signature
+from tests import harness, scoring
 from tests.contrib.checks import model_of
 from tests.rules.narrow import target_file
 from tests.support import assert_legalizes, assert_refused
@@ -49,3 +50,27 @@ def test_the_users_onnx_learns_no_schema(name):
     domain, _, op = name.rpartition("::")
     assert signature(op, 1, domain).is_contrib
     assert not onnx.defs.has(op, domain)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "fused_conv",
+        "image_scaler",
+        "reshape_behind_foreign_op",
+        "scaler_and_linear_model",
+        "transformer_fusions",
+    ],
+)
+def test_case_is_right_on_its_targets(name):
+    path = harness.CASES / f"published/{name}.onnxtxt"
+    for target in scoring.targets_of(path):
+        assert_legalizes(scoring.load_case(path).model, target)
+
+
+def test_sizes_are_followed_around_an_unknown_op():
+    text = (harness.CASES / "published/reshape_behind_foreign_op.onnxtxt").read_text()
+    model = onnx.parser.parse_model(text.replace("com.microsoft", "acme"))
+    result = legalize.legalize(model, "opset@11")
+    onnx.checker.check_model(result.model, full_check=True)
+    assert (ops_of(result)[0], result.model.opset_import[0].version) == ("Gelu", 11)

@@ -55,11 +55,14 @@ def _broadcast(node: Node) -> list[Shape]:
 
 @shape_rule("MatMul")
 def _matmul(node: Node) -> list[Shape]:
-    a, b = (value.shape for value in node.inputs)
+    return [product_shape(*(value.shape for value in node.inputs))]
+
+
+def product_shape(a: Shape, b: Shape) -> Shape:
     inner = a[-1], b[-2 if len(b) > 1 else -1]
     if is_static(inner) and inner[0] != inner[1]:
         raise ValueError(f"shapes {list(a)} and {list(b)} cannot be multiplied")
-    return [(*broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))]
+    return (*broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
 
 
 @shape_rule(*REDUCING_OPS)

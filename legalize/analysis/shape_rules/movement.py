@@ -175,7 +175,7 @@ def _split(node: Node) -> list[Shape]:
     return [(*shape[:axis], size, *shape[axis + 1 :]) for size in sizes]
 
 
-@shape_rule("Slice")
+@shape_rule("Slice", "DynamicSlice")
 def _slice(node: Node) -> list[Shape]:
     dims = list(node.inputs[0].shape)
     try:

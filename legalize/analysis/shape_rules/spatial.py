@@ -11,10 +11,12 @@ from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Dim, Shape, is_static, unknown
 
 
-@shape_rule("Conv", "ConvTranspose")
+@shape_rule("Conv", "ConvTranspose", "com.microsoft::FusedConv")
 def _convolution(node: Node) -> list[Shape]:
     x, weight, groups = node.inputs[0].shape, node.inputs[1].shape, node.attr("group")
-    taken, made = (weight[1] * groups, weight[0]) if node.op == "Conv" else (weight[0], weight[1] * groups)
+    taken, made = (
+        (weight[0], weight[1] * groups) if node.op == "ConvTranspose" else (weight[1] * groups, weight[0])
+    )
     if len(x) != len(weight) or len(x) < 3 or (is_static([x[1], taken]) and x[1] != taken):
         raise ValueError(f"a weight of shape {list(weight)} does not fit an input of shape {list(x)}")
     if is_static(weight) and tuple(node.attr("kernel_shape", weight[2:])) != weight[2:]:

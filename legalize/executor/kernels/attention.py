@@ -8,29 +8,12 @@ from typing import Any
 import numpy as np
 
 from legalize._schemas import dtype_of
+from legalize.executor.kernels._heads import join_heads, repeat_heads, split_heads
 from legalize.executor.registry import Array, kernel
 
 
 def _widened(x: Array) -> Array:
     return x if x.dtype.itemsize >= 4 else x.astype(np.float32)
-
-
-def _split_heads(x: Array, heads: int | None) -> Array:
-    """To `[batch, heads, sequence, size]`."""
-    if x.ndim == 4:
-        return x
-    if not heads:
-        raise ValueError("inputs of rank 3 need a number of heads")
-    return x.reshape(*x.shape[:2], heads, x.shape[2] // heads).transpose(0, 2, 1, 3)
-
-
-def _join_heads(x: Array) -> Array:
-    batch, heads, length, size = x.shape
-    return x.transpose(0, 2, 1, 3).reshape(batch, length, heads * size)
-
-
-def _repeat_heads(x: Array, heads: int) -> Array:
-    return _widened(x if x.shape[1] == heads else np.repeat(x, heads // x.shape[1], axis=1))
 
 
 def _softmax(scores: Array) -> Array:
@@ -59,7 +42,7 @@ def attention(
     right_window_size: int = -1,
 ) -> tuple[Array, ...]:
     packed = q.ndim == 3
-    q, k, v = _split_heads(q, q_num_heads), _split_heads(k, kv_num_heads), _split_heads(v, kv_num_heads)
+    q, k, v = split_heads(q, q_num_heads), split_heads(k, kv_num_heads), split_heads(v, kv_num_heads)
     _, heads, queries, size = q.shape
     offset: Any = 0 if lengths is None else lengths.reshape(-1, 1, 1, 1) - queries
     if past_key is not None and past_value is not None:
@@ -73,7 +56,7 @@ def attention(
     if left_window_size >= 0:
         visible = visible & (ahead >= -left_window_size)
 
-    raw = (_widened(q) * (size**-0.5 if scale is None else scale)) @ _repeat_heads(k, heads).swapaxes(2, 3)
+    raw = (_widened(q) * (size**-0.5 if scale is None else scale)) @ repeat_heads(k, heads).swapaxes(2, 3)
     capped = softcap * np.tanh(raw / softcap) if softcap > 0 else raw
     bias = np.where(visible, 0 if mask is None else _as_bias(mask, len(keys)), -np.inf).astype(raw.dtype)
     scores = biased = capped + bias
@@ -84,9 +67,9 @@ def attention(
     # As in ONNX Runtime, the lowest finite number hides a key too. ONNX's reference would mix such keys evenly.
     lowest = np.finfo(mask.dtype if mask is not None and mask.dtype.kind == "f" else np.float32).min
     weights = np.where((bias <= lowest).all(-1, keepdims=True), 0, _softmax(scores).astype(raw.dtype))
-    y = (weights @ _repeat_heads(v, heads)).astype(q.dtype)
+    y = (weights @ repeat_heads(v, heads)).astype(q.dtype)
     shown = (raw, capped, biased, weights)[qk_matmul_output_mode]
-    return _join_heads(y) if packed else y, k, v, shown.astype(q.dtype, copy=False)
+    return join_heads(y) if packed else y, k, v, shown.astype(q.dtype, copy=False)
 
 
 @kernel("Attention", since=24)
@@ -123,12 +106,12 @@ def flex_attention(
     prob_mod: Callable[[Array], list[Array]] | None = None,
 ) -> Array:
     heads, size = q.shape[1], q.shape[3]
-    scores = _widened(q) @ _repeat_heads(k, heads).swapaxes(2, 3) * (size**-0.5 if scale is None else scale)
+    scores = _widened(q) @ repeat_heads(k, heads).swapaxes(2, 3) * (size**-0.5 if scale is None else scale)
     if softmax_precision:
         scores = scores.astype(dtype_of(softmax_precision))
     weights = _softmax(score_mod(scores)[0] if score_mod else scores)
     weights = prob_mod(weights)[0] if prob_mod else weights
-    return np.asarray(weights @ _repeat_heads(v, heads), q.dtype)
+    return np.asarray(weights @ repeat_heads(v, heads), q.dtype)
 
 
 @kernel("LinearAttention")
@@ -148,8 +131,8 @@ def linear_attention(
     **_hints: Any,
 ) -> tuple[Array, ...]:
     heads = v_num_heads or kv_num_heads
-    q = _repeat_heads(_split_heads(query, q_num_heads), v_num_heads or q_num_heads)
-    k, v = _repeat_heads(_split_heads(key, kv_num_heads), heads), _widened(_split_heads(value, heads))
+    q = repeat_heads(split_heads(query, q_num_heads), v_num_heads or q_num_heads)
+    k, v = repeat_heads(split_heads(key, kv_num_heads), heads), _widened(split_heads(value, heads))
     batch, _, length, size = k.shape
     state = np.zeros((batch, heads, size, v.shape[3]), np.float32) if past is None else _widened(past)
     y = np.empty((*q.shape[:3], v.shape[3]), np.float32)
@@ -165,7 +148,7 @@ def linear_attention(
         if outputs > 2:
             trajectory[:, t] = state
     kept = query.dtype if past is None else past.dtype
-    y = _join_heads(y * (scale or size**-0.5))
+    y = join_heads(y * (scale or size**-0.5))
     return y.astype(query.dtype), state.astype(kept), trajectory.astype(kept)
 
 
@@ -180,7 +163,7 @@ def rotary_embedding(
     rotary_embedding_dim: int,
     num_heads: int | None = None,
 ) -> Array:
-    source = _split_heads(x, num_heads)
+    source = split_heads(x, num_heads)
     cos, sin = (_widened(each if positions is None else each[positions])[:, None] for each in (cos, sin))
     turned = rotary_embedding_dim or source.shape[3]
     first, second = (
@@ -191,4 +174,4 @@ def rotary_embedding(
     y = source.copy()
     y[first] = cos * source[first] - sin * source[second]
     y[second] = sin * source[first] + cos * source[second]
-    return _join_heads(y) if x.ndim == 3 else y
+    return join_heads(y) if x.ndim == 3 else y
