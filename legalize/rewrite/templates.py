@@ -6,7 +6,7 @@ size that depends on the data or a user's rule, or for which anybody looked past
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from legalize._schemas import DType
@@ -73,22 +73,15 @@ class Template:
     @classmethod
     def of(cls, node: Node, plan: Plan) -> Template | None:
         """None if the plan may be wrong for another node of the same situation and particulars."""
-        own, steps = node.operands, list(plan.step.walk())
+        steps = list(plan.step.walk())
         if plan.pending or any(step.rule.pass_name == EXTRA_RULES for step in steps):
             return None
         regions = [region for step in steps for region in (step.built, step.after)]
-        nodes = [each for region in regions for each in region.nodes]
-        written = [value for each in nodes for value in each.outputs]
-        read = [value for each in nodes for value in each.inputs] + [
-            v for each in regions for v in each.results
-        ]
-        constants = [value for value in read if value and value.is_constant]
-        made = [value for value in dict.fromkeys([*constants, *written]) if value and value not in own]
-        if any(each.source.graphs for each in nodes) or any(
-            is_large(each) or not _is_plain(each) for each in made
-        ):
+        if any(each.source.graphs for region in regions for each in region.nodes):
             return None
-        return cls(plan, made)
+        own = node.operands
+        made = dict.fromkeys(value for region in regions for value in _defined(region) if value not in own)
+        return cls(plan, made) if all(_is_plain(each) and not is_large(each) for each in made) else None
 
     def stamp(self, node: Node, faults: Faults) -> Plan:
         before, old = freeze_node(node), self._step.before
@@ -137,6 +130,14 @@ class _Copier:
     def _routed(self, values: Sequence[Value | None]) -> tuple[Value | None, ...]:
         """What is neither the node's nor the plan's own is an input of the model, and the same for every node."""
         return tuple(map(self.values.get, values, values))
+
+
+def _defined(region: Region) -> Iterator[Value]:
+    """The constants that it has, and the values that it computes."""
+    yield from (value for value in region.results if value and value.is_constant)
+    for node in region.nodes:
+        yield from (value for value in node.reads() if value.is_constant)
+        yield from filter(None, node.outputs)
 
 
 def _is_plain(value: Value) -> bool:
