@@ -48,6 +48,7 @@ def legalize(
     random_as_input: bool = False,
     assume_finite: bool = False,
     split: bool = False,
+    repair: bool = False,
 ) -> Result:
     """Rewrite a model so that it is right on the target. The argument is not changed.
 
@@ -56,6 +57,7 @@ def legalize(
     Its interface is kept, unless `input_shapes` or one of the keywords from `input_values` on asks otherwise.
     Raises UnsupportedError if that cannot be done, InvalidModelError for bad input, and VerificationError if a
     rewrite turns out to change the numbers. With `strict`, a result that is not fully verified is refused.
+    With `repair`, what the real backend gets wrong is found and worked around, and the result is confirmed or refused.
     """
     if verify not in ("passes", "full", "off"):
         raise LegalizeError(f"verify must be 'passes', 'full' or 'off', not {verify!r}")
@@ -74,6 +76,13 @@ def legalize(
     uncut = Job(
         read(model), chosen, passes, cuts.input_shapes, inputs, verify, tolerance, seed, strict, caveats
     )
+    if repair:
+        from legalize.backends.choosing import choose_backends
+        from legalize.backends.trials import started
+        from legalize.repairing.loop import run_and_repair
+
+        with started(choose_backends(chosen, backend_python, driver)) as backends:
+            return run_and_repair(uncut, cuts, backends)
     with advising(uncut, cuts):
         job = cut_job(uncut, cuts)
         if not confirm and backend_python is None and driver is None:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from legalize._report import RepairReport
 
 _LINES_SHOWN = 20
 
@@ -64,6 +67,10 @@ class UnsupportedError(LegalizeError):
         """Words for the command line with which the model was seen to pass. Empty if none were found."""
         self.options = dict(options or {})
         """The same, as keywords of `legalize.legalize` that replace those of the call."""
+        self.repair: RepairReport | None = None
+        """What `repair` had found by then."""
+        self.reproducer: dict[str, bytes] = {}
+        """File names and contents: the smallest model that the backend gets wrong, its inputs and its outputs."""
         alike: dict[tuple[str, str, str], list[Violation]] = {}
         for each in self.violations:
             alike.setdefault((each.op, each.reason, each.advice), []).append(each)

@@ -35,6 +35,29 @@ class PassReport:
 
 
 @dataclass(frozen=True, kw_only=True)
+class BackendFault:
+    backend: str
+    op: str
+    node: str
+    """Where it first showed, which may be in what a rule wrote. Empty when the whole model is meant."""
+    symptom: str
+    remedy: str
+
+    def __str__(self) -> str:
+        place = f"{self.op} '{self.node}'" if self.op else "the model as a whole"
+        return f"{place} on {self.backend}: {self.symptom}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairReport:
+    faults: Sequence[BackendFault]
+    target_lines: Sequence[str]
+    """With these in the target file, the model needs no search."""
+    runs: int
+    """How many models the backends were given."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Report:
     target: str
     changed: bool
@@ -61,6 +84,7 @@ class Report:
     interface_after: Interface = field(default_factory=dict)
     interface_of_rest: Interface | None = None
     """That of the second part of a split model."""
+    repair: RepairReport | None = None
     _steps: Sequence[Step] = field(default=(), repr=False, compare=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -79,12 +103,13 @@ def refusal_json(target: str, refusal: UnsupportedError) -> str:
         "summary": refusal.summary,
         "flags": refusal.flags,
         "violations": [asdict(each) for each in refusal.violations],
+        "repair": _plain(refusal.repair),
     }
     return json.dumps(content, indent=2) + "\n"
 
 
 def _plain(item: Any) -> Any:
-    if isinstance(item, Report | PassReport):
+    if isinstance(item, Report | PassReport | RepairReport | BackendFault):
         return {
             each.name: _plain(getattr(item, each.name))
             for each in fields(item)

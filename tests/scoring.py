@@ -36,6 +36,10 @@ def score(case, target, backends=None, **options):
         return dict.fromkeys(backends, (REFUSED, str(error.violations[0])))
     except Exception as error:
         return dict.fromkeys(backends, (ERROR, f"{type(error).__name__}: {error}"))
+    return judge(case, result, backends)
+
+
+def judge(case, result, backends):
     in_runtime = _outcome(_fault_in_onnxruntime(case, result), "ONNX Runtime: ")
 
     def on(backend):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from legalize._errors import InvalidModelError, Violation
 from legalize.backends.pieces import Cutter, Piece, results_of
@@ -28,6 +28,14 @@ from legalize.targets.target import Target
 from legalize.verification.comparison import Tolerance
 from legalize.verification.running import BoundedInterpreter, is_unpredictable
 from legalize.verification.samples import Recipe
+
+Trial = Callable[[Piece], Symptom | None]
+
+
+class Suspect(NamedTuple):
+    node: Node
+    piece: Piece
+    symptom: Symptom
 
 
 @dataclass(frozen=True)
@@ -53,49 +61,15 @@ class Search:
 
     def locate(self, symptom: Symptom) -> Finding:
         """Where the symptom of the whole model comes from."""
-        arrays, last = _trace(self._model, symptom.case.feeds)
+        arrays, last = trace(self._model, symptom.case.feeds)
         cutter = Cutter(self._document, self._model, arrays)
         if not symptom.output and (refusal := self._try(header := cutter.header_alone())):
             return self._finding(None, header, refusal)
-        reach = cutter.nodes.index(last) + 1 if last in cutter.nodes else len(cutter.nodes)
-        for results in (cutter.all_results, cutter.open_results):
-            if finding := self._bisect(cutter, reach, results):
-                return finding
+        if suspect := first_wrong_piece(cutter, last, self._try):
+            return self._finding(*suspect)
         if last is not None:
             symptom = replace(symptom, detail=f"{symptom.detail} (the executor cannot follow past {last})")
         return self._finding(None, Piece(self._document, symptom.case, ()), symptom)
-
-    def _bisect(self, cutter: Cutter, reach: int, results: Callable[[int], list[Value]]) -> Finding | None:
-        ends = [end for end in range(1, reach + 1) if results_of(cutter.nodes[end - 1])]
-
-        @cache
-        def beginning(end: int) -> Symptom | None:
-            return self._try(cutter.cut(0, end, results(end)))
-
-        first = bisect_left(ends, True, key=lambda end: beginning(end) is not None)
-        if first == len(ends):
-            return None
-        end = ends[first]
-
-        @cache
-        def from_node(start: int) -> Symptom | None:
-            return self._try(cutter.cut(start, end, results_of(cutter.nodes[end - 1])))
-
-        culprit = cutter.nodes[end - 1]
-        ancestors = set(cutter.cut(0, end, results_of(culprit)).nodes)
-        starts = [start for start in reversed(range(end)) if cutter.nodes[start] in ancestors]
-        # Most nodes go wrong on their own.
-        kept = (
-            0 if from_node(starts[0]) else bisect_left(starts, True, key=lambda s: from_node(s) is not None)
-        )
-        if kept == len(starts):  # it takes a node on another branch, such as one of the same name
-            piece, symptom = cutter.cut(0, end, results(end)), beginning(end)
-        else:
-            piece, symptom = cutter.cut(starts[kept], end, results_of(culprit)), from_node(starts[kept])
-            if not results_of(earliest := piece.nodes[0]):  # its own outputs were never looked at
-                culprit = earliest
-        assert symptom is not None
-        return self._finding(culprit, piece, symptom)
 
     def _try(self, piece: Piece) -> Symptom | None:
         outcome = self._backend.trial(piece.document, [piece.case], self._tolerance)
@@ -132,7 +106,48 @@ class Search:
         return list({(each.code, each.reason): violation(each) for each in faults}.values())
 
 
-def _trace(model: Model, feeds: Mapping[str, Any]) -> tuple[dict[str, Any], Node | None]:
+def first_wrong_piece(cutter: Cutter, stuck: Node | None, trial: Trial) -> Suspect | None:
+    """`stuck` is the node past which the executor cannot follow."""
+    reach = cutter.nodes.index(stuck) + 1 if stuck in cutter.nodes else len(cutter.nodes)
+    return _bisect(cutter, reach, cutter.all_results, trial) or _bisect(
+        cutter, reach, cutter.open_results, trial
+    )
+
+
+def _bisect(
+    cutter: Cutter, reach: int, results: Callable[[int], list[Value]], trial: Trial
+) -> Suspect | None:
+    ends = [end for end in range(1, reach + 1) if results_of(cutter.nodes[end - 1])]
+
+    @cache
+    def beginning(end: int) -> Symptom | None:
+        return trial(cutter.cut(0, end, results(end)))
+
+    first = bisect_left(ends, True, key=lambda end: beginning(end) is not None)
+    if first == len(ends):
+        return None
+    end = ends[first]
+
+    @cache
+    def from_node(start: int) -> Symptom | None:
+        return trial(cutter.cut(start, end, results_of(cutter.nodes[end - 1])))
+
+    culprit = cutter.nodes[end - 1]
+    ancestors = set(cutter.cut(0, end, results_of(culprit)).nodes)
+    starts = [start for start in reversed(range(end)) if cutter.nodes[start] in ancestors]
+    # Most nodes go wrong on their own.
+    kept = 0 if from_node(starts[0]) else bisect_left(starts, True, key=lambda s: from_node(s) is not None)
+    if kept == len(starts):  # it takes a node on another branch, such as one of the same name
+        piece, symptom = cutter.cut(0, end, results(end)), beginning(end)
+    else:
+        piece, symptom = cutter.cut(starts[kept], end, results_of(culprit)), from_node(starts[kept])
+        if not results_of(earliest := piece.nodes[0]):  # its own outputs were never looked at
+            culprit = earliest
+    assert symptom is not None
+    return Suspect(culprit, piece, symptom)
+
+
+def trace(model: Model, feeds: Mapping[str, Any]) -> tuple[dict[str, Any], Node | None]:
     """The executor's results by name, and the node at which it had to stop, if any."""
     values = {value: feeds[value.name] for value in model.graph.inputs}
     interpreter, stuck = BoundedInterpreter(Recipe({})), None

@@ -34,17 +34,13 @@ def run_and_confirm(job: Job, choices: Sequence[Choice]) -> tuple[Document, Repo
         cases, obstacle = cases_for(result, verifier, job.inputs, job.seed)
         if not cases:
             return document, replace(report, caveats=[*report.caveats, f"it was not confirmed: {obstacle}"])
-        approximation = sum(step.error_bound for step in report._steps)
-        tolerance = Tolerance(
-            max(job.tolerance.rtol, BACKEND_RTOL, job.target.tolerance), job.tolerance.atol + approximation
-        )
-        tolerance = for_model(tolerance, result)
+        tolerance = for_model(backend_tolerance(job, report), result)
         confirmed, doubts, violations, traceback = [], [], [], ""
         for backend in backends:
             outcome = backend.trial(document, cases, tolerance)
             if not isinstance(outcome, Symptom):
                 doubt = obstacle or ("" if outcome else outcome.detail)
-            elif _rounding_explains(outcome, result, job.seed):
+            elif rounding_explains(outcome, result, job.seed):
                 doubt = f"the model amplifies rounding errors: {outcome.detail}"
             else:
                 violations.append(_violation(outcome, document, backend, job.target, tolerance))
@@ -59,6 +55,12 @@ def run_and_confirm(job: Job, choices: Sequence[Choice]) -> tuple[Document, Repo
     if violations:
         raise UnsupportedError(_summary(job.target, confirmed), violations)._with_driver_traceback(traceback)
     return document, replace(report, confirmed_on=confirmed, caveats=[*report.caveats, *doubts])
+
+
+def backend_tolerance(job: Job, report: Report) -> Tolerance:
+    approximation = sum(step.error_bound for step in report._steps)
+    rtol = max(job.tolerance.rtol, BACKEND_RTOL, job.target.tolerance)
+    return Tolerance(rtol, job.tolerance.atol + approximation)
 
 
 def _summary(target: Target, confirmed: Sequence[str]) -> str:
@@ -84,7 +86,7 @@ def _violation(
     )
 
 
-def _rounding_explains(symptom: Symptom, model: Model, seed: int) -> bool:
+def rounding_explains(symptom: Symptom, model: Model, seed: int) -> bool:
     """Whether the executor strays as far from itself when it rounds differently, as after a quantizer."""
     if not np.isfinite(symptom.error):
         return False

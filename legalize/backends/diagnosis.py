@@ -10,6 +10,7 @@ from legalize._errors import LegalizeError
 from legalize.backends.bisection import Finding, Search
 from legalize.backends.cases import cases_for
 from legalize.backends.choosing import Interpreter, choose_backends
+from legalize.backends.pieces import REPRODUCER_FILES
 from legalize.backends.trials import BACKEND_RTOL, Symptom, for_model, started
 from legalize.io import saving
 from legalize.io.document import Document
@@ -19,10 +20,8 @@ from legalize.ir.exporting import export_model
 from legalize.ir.loading import load
 from legalize.targets.catalog import TargetName, find_target
 from legalize.verification.comparison import checked_tolerance
-from legalize.verification.given_inputs import Inputs, npz_bytes
+from legalize.verification.given_inputs import Inputs
 from legalize.verification.verifier import Verifier
-
-_FILES = ("minimal.onnx", "inputs.npz", "expected.npz")
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,8 @@ def diagnose(
             if isinstance(outcome, Symptom):
                 version = next((each for each in target.versions if choice.name in each.backends), target)
                 finding = Search(flat, backend, version, tolerance).locate(outcome)
-                return Diagnosis(right_on, finding, _write(finding, folder) if folder else ())
+                files = saving.write_folder(folder, finding.piece.files()) if folder else ()
+                return Diagnosis(right_on, finding, files)
         if obstacle or not outcome:
             doubt = obstacle or outcome.detail
             raise LegalizeError(
@@ -78,13 +78,7 @@ def _check_folder(folder: Path, document: Document) -> None:
     existing = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     if not existing.is_dir():
         raise LegalizeError(f"cannot write {folder}: {existing} is not a folder")
-    for name in _FILES:
+    for name in REPRODUCER_FILES:
         saving.check_writable(existing / name)
         if document.model_file is not None and document.model_file.is_at(folder / name):
             raise LegalizeError(f"cannot write {folder / name}: it is the input")
-
-
-def _write(finding: Finding, folder: Path) -> list[Path]:
-    document, case = finding.piece.document, finding.piece.case
-    contents = b"".join(document.chunks()), npz_bytes(case.feeds), npz_bytes(case.expected)
-    return saving.write_folder(folder, dict(zip(_FILES, contents, strict=True)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,10 @@ from legalize.backends.trials import Case, is_serializable
 from legalize.io.document import Document
 from legalize.io.opsets import all_nodes
 from legalize.ir.graph import Model, Node, Value
+from legalize.ir.sizes import Shape, is_static
+from legalize.verification.given_inputs import npz_bytes
+
+REPRODUCER_FILES = ("minimal.onnx", "inputs.npz", "expected.npz")
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,11 @@ class Piece:
     document: Document
     case: Case
     nodes: Sequence[Node]
+
+    def files(self) -> dict[str, bytes]:
+        """All that it takes to see it go wrong."""
+        contents = b"".join(self.document.chunks()), npz_bytes(self.case.feeds), npz_bytes(self.case.expected)
+        return dict(zip(REPRODUCER_FILES, contents, strict=True))
 
 
 class Cutter:
@@ -44,9 +54,12 @@ class Cutter:
         return [v for v in self.all_results(end) if v.name in wanted or v.output_of or not v.uses]
 
     def cut(self, start: int, end: int, outputs: Sequence[Value]) -> Piece:
-        """Those of the nodes from `start` to `end` that the outputs need. The executor supplies the rest."""
+        return self.select(self.nodes[start:end], outputs)
+
+    def select(self, candidates: Sequence[Node], outputs: Sequence[Value]) -> Piece:
+        """Those of the nodes that the outputs need. The executor supplies the rest."""
         needed, nodes = dict.fromkeys(value.name for value in outputs), []
-        for node in reversed(self.nodes[start:end]):
+        for node in reversed(candidates):
             if any(value.name in needed for value in node.outputs):
                 nodes.append(node)
                 needed |= dict.fromkeys(_reads(node))
@@ -95,9 +108,11 @@ class Cutter:
             )
 
     def _declare(self, value: Value) -> onnx.ValueInfoProto:
-        """The model's own inputs keep their symbolic sizes, which may be what the backend trips over."""
+        """Symbolic sizes stay so, since they may be what the backend trips over."""
         if value.producer and isinstance(array := self._arrays.get(value.name), np.ndarray):
-            return helper.make_tensor_value_info(value.name, code_of(array.dtype), array.shape)
+            return helper.make_tensor_value_info(
+                value.name, code_of(array.dtype), symbolic_dims(value.known_shape) or array.shape
+            )
         if value.declared is not None:
             return value.declared
         code = onnx.TensorProto.FLOAT if value.known_dtype is None else code_of(value.dtype)
@@ -113,6 +128,17 @@ def results_of(node: Node) -> list[Value]:
     outputs = [value for value in node.outputs if value.name and is_serializable(value)]
     used = [value for value in outputs if value.uses]
     return [value for value in used if value.output_of or not is_bookkeeping(value)] if used else outputs[:1]
+
+
+def symbolic_dims(shape: Shape | None) -> list[int | str] | None:
+    """The sizes as a file declares them. None if they are all fixed, or the rank is unknown."""
+    if shape is None or is_static(shape):
+        return None
+    return [dim if isinstance(dim, int) else _identifier(str(dim)) for dim in shape]
+
+
+def _identifier(size: str) -> str:
+    return size if size.isidentifier() else f"size_{zlib.crc32(size.encode())}"
 
 
 def is_bookkeeping(value: Value) -> bool:

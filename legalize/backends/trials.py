@@ -8,7 +8,6 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,7 @@ _TIMEOUT_VARIABLE = "LEGALIZE_BACKEND_TIMEOUT"
 _BASE_SECONDS = 60
 _BYTES_PER_SECOND = 2e8
 _VALUES_SHOWN = 6
-_VECTOR_MODEL = '<ir_version: 4, opset_import: ["" : 9]> g (float[3] x) => (float[3] y) { y = Relu(x) }'
+_PLAIN_MODEL = '<ir_version: 4, opset_import: ["" : 9]> g (float{0} x) => (float{0} y) {{ y = Relu(x) }}'
 
 
 @dataclass(frozen=True)
@@ -66,6 +65,7 @@ class Backend:
         self.name = choice.name or f"{choice.driver} {session.version}".strip() + f" ({choice.python})"
         self.runs = 0
         self.session = session
+        self._returned_ranks: dict[tuple[int, ...], int] = {}
         self.remarks: list[str] = []
         """On the last trial: outputs that came back as another type, and what the user's driver printed."""
 
@@ -116,7 +116,10 @@ class Backend:
         if self.session.has_exact_types:
             return actual
         is_padded = expected.ndim < min(2, actual.ndim) and actual.size == expected.size == max(actual.shape)
-        if is_padded and (actual.ndim == 1 or actual.ndim == self._lowest_rank):
+        if is_padded and (actual.ndim == 1 or actual.ndim == self._returned_rank((3,))):
+            actual = actual.reshape(expected.shape)
+        is_squeezed = actual.ndim < expected.ndim and actual.squeeze().shape == expected.squeeze().shape
+        if is_squeezed and actual.ndim == self._returned_rank(tuple(min(size, 3) for size in expected.shape)):
             actual = actual.reshape(expected.shape)
         if actual.dtype != expected.dtype and expected.dtype != object:
             with np.errstate(all="ignore"):
@@ -125,12 +128,14 @@ class Backend:
                 return converted
         return actual
 
-    @cached_property
-    def _lowest_rank(self) -> int:
-        """That in which a vector comes back. Any other axis too many is an op's mistake."""
-        model = onnx.parser.parse_model(_VECTOR_MODEL).SerializeToString()
-        outcome = self.session.run(model, [{"x": np.ones(3, np.float32)}], ["y"])
-        return max((each.ndim for results in outcome.outputs for each in results), default=1)
+    def _returned_rank(self, shape: tuple[int, ...]) -> int:
+        """That in which any tensor of this shape comes back. Another axis more or less is an op's mistake."""
+        if shape not in self._returned_ranks:
+            model = onnx.parser.parse_model(_PLAIN_MODEL.format(list(shape))).SerializeToString()
+            outcome = self.session.run(model, [{"x": np.ones(shape, np.float32)}], ["y"])
+            ranks = (each.ndim for results in outcome.outputs for each in results)
+            self._returned_ranks[shape] = max(ranks, default=len(shape))
+        return self._returned_ranks[shape]
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option, Typer
 import legalize
 from legalize._errors import LegalizeError, UnsupportedError
 from legalize.cli import options, summaries
-from legalize.cli.failures import NEGATIVE
+from legalize.cli.failures import NEGATIVE, refusal_lines
 from legalize.cli.terminal import progress, say, warn
 
 _STYLE: dict[str, Any] = {
@@ -97,6 +97,9 @@ def main_job(
         list[str] | None, Option(metavar="RULE", help="Do without a rule or pass. Repeatable.")
     ] = None,
     confirm: Annotated[bool, Option("--confirm", help="Test the result on the real backend.")] = False,
+    repair: Annotated[
+        bool, Option("--repair", help="Confirm, and work around what the backend gets wrong.")
+    ] = False,
     driver: options.Driver = None,
     backend_python: options.BackendPython = None,
     external_data: Annotated[
@@ -131,6 +134,7 @@ def main_job(
                 strict=strict,
                 skip=skip or (),
                 confirm=confirm,
+                repair=repair,
                 driver=driver,
                 backend_python=backend_python,
                 split=rest is not None,
@@ -141,7 +145,7 @@ def main_job(
     except UnsupportedError as refusal:
         if report is None:
             raise
-        warn(*summaries.refusal(refusal, verbose), "")
+        warn(*refusal_lines(refusal, verbose), "")
         delivery.write_refusal(refusal, target)
         warn(f"Wrote {report}, and no model.")
         raise Exit(NEGATIVE) from None

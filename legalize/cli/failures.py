@@ -18,7 +18,9 @@ INTERRUPTED = 130
 def explain(error: Exception, verbose: bool = False) -> int:
     match error:
         case UnsupportedError():
-            warn(*summaries.refusal(error, verbose), "", "Nothing was written.")
+            warn(
+                *refusal_lines(error, verbose), "", f"Nothing{' else' * bool(error.reproducer)} was written."
+            )
             return NEGATIVE
         case VerificationError():
             warn(f"error: verification failed: {error}", *_what_next(error))
@@ -39,19 +41,31 @@ def explain(error: Exception, verbose: bool = False) -> int:
     return OUR_BUG
 
 
+def refusal_lines(error: UnsupportedError, verbose: bool) -> list[str]:
+    """Its reproducer, if it has one, is saved on the way."""
+    lines = list(summaries.refusal(error, verbose))
+    if error.repair and error.repair.faults:
+        lines += ["", *summaries.repair(error.repair)]
+    return [*lines, "", _save_reproducer(error.reproducer)] if error.reproducer else lines
+
+
+def _save_reproducer(files: dict[str, bytes]) -> str:
+    import tempfile
+
+    from legalize.io.saving import write_folder
+
+    try:
+        folder = Path(tempfile.mkdtemp(prefix="legalize-reproducer-"))
+        write_folder(folder, files)
+    except (OSError, LegalizeError) as failure:
+        return f"The reproducer could not be saved: {failure}"
+    return f"A reproducer is in {folder}"
+
+
 def _what_next(error: VerificationError) -> list[str]:
     lines = ["This is a bug in legalize, and nothing was written. Please report it."]
     if error.reproducer:
-        import tempfile
-
-        from legalize.io.saving import write_folder
-
-        try:
-            folder = Path(tempfile.mkdtemp(prefix="legalize-reproducer-"))
-            write_folder(folder, error.reproducer)
-            lines.append(f"A reproducer is in {folder}")
-        except (OSError, LegalizeError) as failure:
-            lines.append(f"The reproducer could not be saved: {failure}")
+        lines.append(_save_reproducer(error.reproducer))
     if culprit := error.rule or error.pass_name:
         lines.append(f"To do without it, add --skip {culprit}")
     return lines

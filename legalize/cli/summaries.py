@@ -11,17 +11,19 @@ from typing import TYPE_CHECKING
 from legalize._errors import UnsupportedError, Violation
 from legalize.cli.terminal import table
 from legalize.reporting.phrases import (
+    TARGET_LINES_HEADING,
     by_reason,
     count,
     error_size,
     interface_rows,
     remedy_heading,
+    repair_sentence,
     size_sentence,
     verdict_sentence,
 )
 
 if TYPE_CHECKING:
-    from legalize._report import Report
+    from legalize._report import RepairReport, Report
     from legalize.backends.diagnosis import Diagnosis
     from legalize.backends.environments import Environment
     from legalize.verification.comparison import Comparison
@@ -34,6 +36,8 @@ _VERSION_CODES = ("opset", "ir-version")
 
 
 def job(report: Report, files: Sequence[Path], verbose: bool) -> Iterator[str]:
+    if report.repair and report.repair.faults:
+        yield from (*repair(report.repair), "")
     if report.passes:
         yield from _pass_table(report, verbose)
         yield ""
@@ -47,6 +51,13 @@ def job(report: Report, files: Sequence[Path], verbose: bool) -> Iterator[str]:
     if report.confirmed_on:
         yield f"Confirmed on {', '.join(report.confirmed_on)}."
     yield f"Wrote {', '.join(map(str, files))} for {report.target}."
+
+
+def repair(report: RepairReport) -> Iterator[str]:
+    yield repair_sentence(report)
+    for fault in report.faults:
+        yield from (f"  - {fault}", f"    -> {fault.remedy}")
+    yield from ("", TARGET_LINES_HEADING, "", *(f"  {line}".rstrip() for line in report.target_lines))
 
 
 def _pass_table(report: Report, verbose: bool) -> Iterator[str]:

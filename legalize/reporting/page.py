@@ -8,15 +8,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from legalize._errors import UnsupportedError
-from legalize._report import PassReport, Report
+from legalize._report import PassReport, RepairReport, Report
 from legalize.reporting.chart import error_chart
-from legalize.reporting.markup import Markup, tag
+from legalize.reporting.markup import Markup, tag, text
 from legalize.reporting.phrases import (
+    TARGET_LINES_HEADING,
     by_reason,
     count,
     error_size,
     interface_rows,
     remedy_heading,
+    repair_sentence,
     size_sentence,
     verdict_sentence,
 )
@@ -41,7 +43,7 @@ def render_refusal(refusal: UnsupportedError, title: str) -> str:
         sections.append(tag("h3", f"{reason} [{code}]"))
         for advice, nodes in by_advice.items():
             sections += [tag("p", advice), tag("ul", *(tag("li", each) for each in nodes))]
-    return _page(title, sections)
+    return _page(title, [*sections, *_repair_sections(refusal.repair)])
 
 
 def _page(title: str, sections: Iterable[Markup]) -> str:
@@ -64,6 +66,7 @@ def _sections(report: Report) -> Iterator[Markup]:
         yield _table(*rows)
     yield tag("h2", "Caveats")
     yield (tag("ul", *(tag("li", each) for each in report.caveats)) if report.caveats else tag("p", "None."))
+    yield from _repair_sections(report.repair)
     if report.passes:
         chart = tag(
             "figure", error_chart(report.passes), tag("figcaption", "Largest absolute error per pass")
@@ -72,6 +75,15 @@ def _sections(report: Report) -> Iterator[Markup]:
         yield tag("div", _pass_table(report.passes), chart, css="passes")
         yield tag("h2", "Rules")
         yield tag("div", *_rule_cards(report), css="rules")
+
+
+def _repair_sections(report: RepairReport | None) -> Iterator[Markup]:
+    if report and report.faults:
+        yield tag("h2", "Faults of the backend")
+        yield tag("p", repair_sentence(report))
+        yield tag("ul", *(tag("li", each, tag("p", each.remedy, css="facts")) for each in report.faults))
+        yield tag("p", TARGET_LINES_HEADING)
+        yield tag("pre", Markup("\n".join(map(text, report.target_lines))))
 
 
 def _pass_table(passes: Sequence[PassReport]) -> Markup:

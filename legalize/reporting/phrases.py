@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from legalize._errors import Violation
-    from legalize._report import Report
+    from legalize._report import RepairReport, Report
+
+TARGET_LINES_HEADING = "With these lines in the target file, the next model needs no search for them:"
 
 
 def printable(text: str) -> str:
@@ -25,6 +27,10 @@ def count(number: int, noun: str) -> str:
 def error_size(verdict: str, largest_error: float) -> str:
     """An error of 0 means nothing where nothing was compared."""
     return f"{largest_error:.2g}" if verdict == "matched" or largest_error else "-"
+
+
+def repair_sentence(report: RepairReport) -> str:
+    return f"Found {count(len(report.faults), 'fault')} in {count(report.runs, 'backend run')}:"
 
 
 def size_sentence(report: Report) -> str:

@@ -126,4 +126,8 @@ def _user_table(path: Path, extended_by: tuple[Path, ...]) -> Table:
         except LegalizeError as error:
             raise LegalizeError(f"{path}: extends: {error}") from None
     # The backend that stands for the base also stands for a variant of it.
-    return {"backends": base.get("backends", [])} | files.extend(base, table)
+    return (
+        {"backends": base.get("backends", [])}
+        | files.extend(base, table)
+        | {"format": table.get("format", 1)}
+    )

@@ -94,6 +94,7 @@ def build(table: Table, name: str) -> Target:
         node_limits=tuple(each for each in limits if isinstance(each, NodeLimit)),
         model_limits=tuple(each for each in limits if isinstance(each, ModelLimit)),
         caveats=tuple(each for key in table.get("caveats", ()) if isinstance(each := known[key], ModelLimit)),
+        format=table.get("format", FORMAT_VERSION),
         backends=tuple(table.get("backends", ())),
         forms=tuple(
             dict.fromkeys(form for each in table.get("forbid", ()) for form in forms_of(each, known))

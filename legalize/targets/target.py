@@ -60,6 +60,8 @@ class Target:
     """For a bare name, the targets that it combines."""
     path: Path | None = field(default=None, compare=False)
     """The user's file that it was read from."""
+    format: int = field(default=2, compare=False)
+    """That of the file."""
 
     def support(self, op: str) -> Entries | None:
         if op in self._ruled_out:

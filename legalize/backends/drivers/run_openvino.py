@@ -15,8 +15,9 @@ def load(path: str, outputs: List[str]) -> Callable[[Dict[str, Any]], List[Any]]
         core.read_model(path), "CPU", {"ENFORCE_BF16": "NO", "CPU_THREADS_NUM": "1"}
     )
 
+    request = compiled.create_infer_request()  # once the core is gone, it only takes fixed sizes
+
     def run(feeds: Dict[str, Any]) -> List[Any]:
-        request = compiled.create_infer_request()
         # A lone input goes by position, since it can lose its name.
         request.infer(list(feeds.values()) if len(feeds) == 1 else feeds)
         return [np.array(request.get_output_tensor(index).data) for index in range(len(compiled.outputs))]

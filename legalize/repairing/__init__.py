@@ -1,0 +1,1 @@
+"""`--repair`: finding what a real backend gets wrong in a model, and planning around it."""

@@ -1,0 +1,89 @@
+"""From a model that goes wrong to a piece of it from which nothing more can be taken."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from legalize.backends.bisection import Trial, first_wrong_piece, trace
+from legalize.backends.pieces import Cutter, Piece
+from legalize.backends.trials import is_serializable
+from legalize.ir.exporting import export_model
+from legalize.ir.graph import Node, Value
+from legalize.ir.loading import load
+from legalize.repairing.laboratory import Evidence
+
+_Item = TypeVar("_Item")
+_MOST_TRIES = 48
+"""Errors that add up over a long chain have no small piece, and it takes a run for each node to see that."""
+
+
+def isolate(evidence: Evidence, trial: Trial) -> Evidence:
+    """The model itself if no part of it goes wrong. The piece lists its nodes."""
+    document = evidence.piece.document
+    # Pieces are cut from the file's own nodes, so calls of functions must be written out first.
+    flat = export_model(load(document)) if document.skeleton.functions else document
+    model = load(flat)
+    arrays, stuck = trace(model, evidence.piece.case.feeds)
+    cutter = Cutter(flat, model, arrays)
+    if suspect := first_wrong_piece(cutter, stuck, trial):
+        evidence = Evidence(suspect.piece, suspect.symptom)
+    else:
+        evidence = Evidence(Piece(document, evidence.piece.case, cutter.nodes), evidence.symptom)
+    return _shrunk(evidence, cutter, trial)
+
+
+def _shrunk(evidence: Evidence, cutter: Cutter, trial: Trial) -> Evidence:
+    """Bisection keeps every node between the two ends of a fault, and may return more tensors than it takes."""
+    smallest, tries = evidence, 0
+
+    def goes_wrong(nodes: Sequence[Node], returned: Sequence[Value]) -> bool:
+        nonlocal smallest, tries
+        tries += 1
+        if not (outputs := _outputs(nodes, returned)) or tries > _MOST_TRIES:
+            return False
+        if (piece := cutter.select(nodes, outputs)).nodes != list(nodes) or not _is_complete(piece):
+            return False
+        if evidence.recurs_in(symptom := trial(piece)) and symptom:
+            smallest = Evidence(piece, symptom)
+        return smallest.piece is piece
+
+    names = {each.name for each in evidence.piece.document.skeleton.graph.output}
+    returned = [value for node in evidence.piece.nodes for value in node.outputs if value.name in names]
+    nodes = _fewest(evidence.piece.nodes, lambda kept: goes_wrong(kept, returned))
+    inner = [value for value in returned if value.producer in nodes and set(value.users) & set(nodes)]
+    last = [value for value in returned if value not in inner]
+    _fewest(inner, lambda kept: goes_wrong(nodes, [*kept, *last]))
+    return smallest
+
+
+def _is_complete(piece: Piece) -> bool:
+    """A sequence cannot be fed, and many backends cannot run a model without inputs, whatever its nodes."""
+    graph = piece.document.skeleton.graph
+    fed = {each.name for each in graph.input} - {each.name for each in graph.initializer}
+    return bool(fed) and fed <= piece.case.feeds.keys()
+
+
+def _outputs(nodes: Sequence[Node], returned: Sequence[Value]) -> list[Value]:
+    """Those that were returned, and the results of each node that has lost its readers."""
+    outputs = []
+    for node in nodes:
+        own = [value for value in node.outputs if value in returned]
+        if not own and not any(user in nodes for value in node.outputs for user in value.users):
+            own = [value for value in node.outputs if value.uses and is_serializable(value)]
+        outputs += own
+    return outputs
+
+
+def _fewest(items: Sequence[_Item], suffice: Callable[[Sequence[_Item]], bool]) -> Sequence[_Item]:
+    """Delta debugging: leave out ever shorter runs, for as long as the rest suffices."""
+    length = len(items)
+    while length:
+        length, start = (length + 1) // 2, 0
+        while start < len(items):
+            if suffice(rest := [*items[:start], *items[start + length :]]):
+                items = rest
+            else:
+                start += length
+        length -= length == 1
+    return items
