@@ -53,6 +53,10 @@ CONTRIB_OPS = {
     "SimplifiedLayerNormalization": Definition(
         "X, scale: V -> Y: V, inv_std_var?: float", {"axis": -1, "epsilon": 1e-5, "stash_type": 1}
     ),
+    "com.microsoft::GridSample": Definition(
+        "X, Grid -> Y", {"mode": "bilinear", "padding_mode": "zeros", "align_corners": 0}
+    ),
+    "com.microsoft::Trilu": Definition("X, k?: int64 -> Y", {"upper": 1}, types={"T": (*_NUMBERS, "bool")}),
     "com.microsoft::Gelu": Definition("X -> Y"),
     "com.microsoft::BiasGelu": Definition("A, B -> C"),
     "com.microsoft::FastGelu": Definition("X, bias? -> Y"),

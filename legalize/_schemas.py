@@ -22,6 +22,8 @@ UNKNOWN_VERSION = 0
 """That of a node which does not fit the definition of its contrib op, and so has no signature."""
 INSTALLED_ONNX = f"the installed onnx {onnx.__version__}"
 """For messages about what a newer one might know."""
+EXPERIMENTAL_OPS = {"ATen", "ConstantFill", *(op for op, each in CONTRIB_OPS.items() if each.last_opset)}
+"""Old exporters wrote these into the default domain, and the checker still lets them pass."""
 _Option = onnx.defs.OpSchema.FormalParameterOption
 
 

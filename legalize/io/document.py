@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import onnx
 
+from legalize.io.opsets import hide_experimental_ops
 from legalize.io.weights import Chunk, OpenFile, Weight
 from legalize.io.wire import paste_weights
 
@@ -51,6 +52,7 @@ class Document:
     def checker_complaint(self) -> str:
         """What ONNX's full checker objects to, if anything. It sees the large weights as typed inputs."""
         model = self.copy_skeleton()
+        hide_experimental_ops(model)
         graph = model.graph
         listed = {each.name for each in graph.input}
         for index in sorted(self.weights, reverse=True):

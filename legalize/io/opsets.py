@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator
 import onnx
 
 from legalize._errors import InvalidModelError
-from legalize._schemas import INSTALLED_ONNX, NEWEST_OPSET, Signature, ir_version_of, signature
+from legalize._schemas import (
+    EXPERIMENTAL_OPS,
+    INSTALLED_ONNX,
+    NEWEST_OPSET,
+    Signature,
+    ir_version_of,
+    signature,
+)
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
 _SINGLE_VERSION_DOMAINS = ("com.microsoft", "ai.onnx.preview.training")
@@ -51,6 +58,15 @@ def model_opsets(model: onnx.ModelProto, repairs: list[str]) -> dict[str, int]:
         opsets[domain] = 1
         repairs.append(f"the import of domain '{domain}' was missing; version 1 is the only reading")
     return opsets
+
+
+def hide_experimental_ops(model: onnx.ModelProto) -> None:
+    """Move them to a domain that the checker skips too, but without printing a warning on standard output."""
+    for node in all_nodes(model.graph.node):
+        if node.op_type in EXPERIMENTAL_OPS and not node.domain:
+            node.domain = "experimental"
+            if all(each.domain != node.domain for each in model.opset_import):
+                model.opset_import.add(domain=node.domain, version=1)
 
 
 def all_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:

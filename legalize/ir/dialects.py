@@ -6,13 +6,18 @@ import onnx
 from onnx import helper
 
 from legalize._errors import InvalidModelError
-from legalize._schemas import UNKNOWN_VERSION, Signature, is_withdrawn, plain_attribute, signature
+from legalize._schemas import (
+    EXPERIMENTAL_OPS,
+    UNKNOWN_VERSION,
+    Signature,
+    is_withdrawn,
+    plain_attribute,
+    signature,
+)
 from legalize.io.opsets import DEFAULT_DOMAINS, mismatch
 
 _RUN_BEFORE_OPSET = {"LayerNormalization": 17, "ThresholdedRelu": 10}
 """ONNX Runtime had these ops before ONNX did, and takes them in the older opsets too."""
-_TOLERATED = ("ATen", "ConstantFill")
-"""Old exporters wrote these into the default domain, and the checker still lets them pass."""
 _MEAN_VARIANCE_OPSET = 9
 
 
@@ -25,7 +30,7 @@ def read_version(node: onnx.NodeProto, domain: str, opset: int, repairs: list[st
         repairs.append(f"opset {opset} has no {op}; it was read as in opset {_RUN_BEFORE_OPSET[op]}")
         opset = _RUN_BEFORE_OPSET[op]
     if (schema := signature(op, opset, domain)) is None:
-        if domain or op in _TOLERATED:
+        if domain or op in EXPERIMENTAL_OPS:
             return opset, ""
         raise InvalidModelError(f"{subject(node)}: opset {opset} has no such operator")
     if not (misfit := mismatch(node, schema) or _unsupported_part(node, schema)):

@@ -1,9 +1,10 @@
-"""The experimental ops that ONNX dropped with opset 10."""
+"""The experimental ops that ONNX dropped with opset 10, and those that exporters borrowed before ONNX had them."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from legalize._schemas import signatures_from
 from legalize.analysis.slices import OPEN_END
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
@@ -14,6 +15,7 @@ from legalize.rewrite.rules import Pass
 PASS = Pass("experimental-ops", "Write the experimental ops of old exporters in standard ones")
 
 SCALED_ACTIVATIONS = {"ParametricSoftplus": "Softplus", "ScaledTanh": "Tanh"}
+_ADOPTED_IN = {"com.microsoft::Trilu": 14, "com.microsoft::GridSample": 16}
 
 
 @PASS.rule("Affine", "ImageScaler", "Scale")
@@ -51,3 +53,10 @@ def crop_as_slice(b: Builder, node: Node) -> Value:
 def dynamic_slice_as_slice(b: Builder, node: Node) -> Value:
     """Slice has taken its bounds as inputs since opset 10."""
     return b.Slice(node.inputs[0], **{name: node.input(name) for name in ("starts", "ends", "axes")})
+
+
+@PASS.rule(*_ADOPTED_IN)
+def adopted_as_standard(b: Builder, node: Node) -> list[Value]:
+    """Take the version of the op that ONNX adopted from ONNX Runtime."""
+    schema = signatures_from(node.op, _ADOPTED_IN[node.qualified_op])[0]
+    return b.exactly(schema, node.inputs, node.attrs, [True])

@@ -43,7 +43,10 @@ def unfuse_group_query_attention(b: Builder, node: Node) -> list[Value]:
 def _heads(b: Builder, node: Node) -> list[Value]:
     heads, groups = node.attr("num_heads"), node.attr("kv_num_heads")
     if node.input("key") and node.input("value"):
-        require(node.inputs[1].shape[1] != 0, "it has no new keys")
+        lengths = [each.shape[1] for each in node.inputs[:2]]
+        require(
+            lengths[0] == lengths[1] or not is_static(lengths), "it has more or fewer new keys than queries"
+        )
         counts = zip(node.inputs, (heads, groups, groups), strict=False)
         return [split_heads(b, at_least_float32(b, x), each) for x, each in counts]
     packed = split_heads(b, at_least_float32(b, node.inputs[0]), heads + 2 * groups)

@@ -55,3 +55,17 @@ def test_op_stays_only_in_an_opset_that_tolerates_it(tmp_path):
     assert result.report.caveats == [
         "repaired: opset 11 has no ImageScaler; it was read as ONNX Runtime defines it"
     ]
+
+
+def test_the_checker_prints_no_warning(capfd):
+    assert legalize.check(model_of(SCALER, 7), "caffe2@1.10")
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    "call", ["Trilu<upper = 0>(x, k)", "GridSample(x, grid)", 'GridSample<padding_mode = "border">(x, grid)']
+)
+def test_op_that_onnx_adopted(call):
+    text = f"""g (float[1,2,4,5] x, float[1,4,5,2] grid) => (float[1,2,4,5] y) <int64 k = {{1}}> {{
+        y = com.microsoft.{call} }}"""
+    assert_rewritten(text, "adopted-as-standard")

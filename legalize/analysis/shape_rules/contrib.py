@@ -11,7 +11,7 @@ from legalize.ir.sizes import Shape, product
 
 
 @shape_rule("com.microsoft::Gelu", "com.microsoft::BiasGelu", "com.microsoft::FastGelu")
-@shape_rule("com.microsoft::QuickGelu", "com.microsoft::RotaryEmbedding")
+@shape_rule("com.microsoft::QuickGelu", "com.microsoft::RotaryEmbedding", "com.microsoft::Trilu")
 @shape_rule("Affine", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh")
 @shape_rule("ai.onnx.ml::Scaler", "ai.onnx.ml::Normalizer", "ai.onnx.ml::Imputer")
 def _unchanged(node: Node) -> list[Shape]:

@@ -66,7 +66,7 @@ def _scaled(size: Dim, scale: float) -> Dim:
     return size * numerator // denominator if denominator <= 64 else unknown(f"{size}*{scale}")
 
 
-@shape_rule("GridSample")
+@shape_rule("GridSample", "com.microsoft::GridSample")
 def _grid_sample(node: Node) -> list[Shape]:
     x, grid = (value.shape for value in node.inputs)
     if len(x) != len(grid) or len(x) < 3:

@@ -31,7 +31,7 @@ def eye_like(x: Array, *, k: int, dtype: int | None = None) -> Array:
     return np.eye(rows, columns, k).astype(x.dtype if dtype is None else dtype_of(dtype))
 
 
-@kernel("Trilu")
+@kernel("Trilu", "com.microsoft::Trilu")
 def trilu(x: Array, k: Array | None = None, *, upper: int) -> Array:
     rows, columns = np.arange(x.shape[-2])[:, None], np.arange(x.shape[-1])
     diagonal = 0 if k is None else k.item()

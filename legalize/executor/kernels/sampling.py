@@ -43,7 +43,7 @@ def _sampled(x: Array, taps: Sequence[Iterator[_Tap]]) -> Array:
     return total.transpose(0, 2, 1)
 
 
-@kernel("GridSample")
+@kernel("GridSample", "com.microsoft::GridSample")
 def grid_sample(x: Array, grid: Array, *, mode: str, padding_mode: str, align_corners: int) -> Array:
     points = widened(grid).reshape(len(grid), math.prod(grid.shape[1:-1]), grid.shape[-1])
     taps = []
