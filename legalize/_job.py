@@ -83,7 +83,7 @@ class Job:
             if self.verify == "full":
                 self._verify(verifier, manager, model, pass_names)
 
-        manager = PassManager(model, self.target, self.passes, after_change)
+        manager = PassManager(model, self.target, self.passes, after_change, exhaustive=False)
         changed = bool(self.input_shapes or self.original or model.repairs or widening)
         changed = changed or not is_legal(model, self.target)
         changed = changed or repair_what_only_the_checker_sees(model, self.document)
@@ -131,11 +131,11 @@ class Job:
         )
         return replace(result.document, data_files=source.data_files), report, verifier
 
-    def rehearse(self) -> None:
+    def rehearse(self, exhaustive: bool = False) -> None:
         """Raises Blocked where `run` would, without the cost of verifying."""
         model = load(self.document, self.input_shapes)
         if not is_legal(model, self.target):
-            self._rewrite(PassManager(model, self.target, self.passes), checked=False)
+            self._rewrite(PassManager(model, self.target, self.passes, exhaustive=exhaustive), checked=False)
 
     def _rewrite(self, manager: PassManager, checked: bool = True) -> Written:
         outcome = attempt(manager, checked)

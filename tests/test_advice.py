@@ -96,3 +96,15 @@ def test_check_gives_the_same_advice():
     stuck = [each for each in legalize.check(as_model(RECURRENT), "mxnet@1.9") if not each.fixable]
     assert stuck
     assert all(each.advice.endswith("Add --input-shape x:1,1,2") for each in stuck)
+
+
+def test_a_large_model_is_given_up_at_the_first_node_that_needs_a_pin():
+    chain = " ".join(f"v{n + 1} = Tanh(v{n})" for n in range(100))
+    text = f"""g (float[T,1,2] x, float[1,2,2] w) => (float[T,1,1,2] v100, float[T,1,1,2] late) {{
+        v0 = RNN<hidden_size = 2>(x, w, w)  {chain}  late = RNN<hidden_size = 2>(x, w, w) }}"""
+    refusal = assert_refused(text, "mxnet@1.9", "--input-shape x:1,1,2")
+    assert {each.node for each in refusal.violations} == {"v0"}
+    assert {each.node for each in legalize.check(as_model(text), "mxnet@1.9") if not each.fixable} == {
+        "v0",
+        "late",
+    }

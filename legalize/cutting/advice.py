@@ -21,7 +21,7 @@ from legalize.ir.ordering import reads
 from legalize.rewrite.blocked import Blocked
 from legalize.rewrite.refusal import in_users_terms
 from legalize.targets.catalog import newer_versions
-from legalize.targets.legality import all_faults
+from legalize.targets.legality import is_legal
 from legalize.targets.target import Target
 
 _SMALL_REST_BYTES = 2**20
@@ -86,7 +86,7 @@ class _Search:
                 self._try([*self._taken, suggestion], self._job.target)
             except Blocked as blocked:
                 self._taken.append(suggestion)
-                self._helpful += [suggestion] * (len(blocked.origins) < len(self._last.origins))
+                self._helpful += [suggestion] * (not self._last.origins <= blocked.origins)
                 self._last = blocked
             except LegalizeError:  # its numbers do not suit the model
                 continue
@@ -97,7 +97,7 @@ class _Search:
 
     def _obvious_versions(self) -> list[str]:
         """Those of a bare name that do without flags. Only one that accepts the stuck nodes is worth a try."""
-        likely = (each for each in self._job.target.versions if not all_faults(self._first.model, each))
+        likely = (each for each in self._job.target.versions if is_legal(self._first.model, each))
         return [each.name for each in likely if self._passes([], each)]
 
     def _by_version(self, versions: Sequence[Target]) -> Advice | None:

@@ -46,10 +46,10 @@ def _tailored(job: Job, cuts: Cuts) -> Tailored | None:
     def obstacles(front: Document) -> set[str] | None:
         announce("looking for the place to split")
         try:
-            _on(job, front).rehearse()
+            _on(job, front).rehearse(exhaustive=True)
         except Blocked as blocked:
             refusals.append(blocked)
-            return {value.name for node in blocked.origins for value in node.outputs if value.name}
+            return blocked.origins
         return None
 
     if (parts := split(tailored.document, obstacles)) is None:

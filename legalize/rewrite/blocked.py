@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from legalize._errors import UnsupportedError, Violation
 from legalize.ir.faults import Fault
-from legalize.ir.graph import Node
 from legalize.ir.sizes import Dim
 from legalize.rewrite.manager import PassManager
 from legalize.rewrite.refusal import explain
@@ -19,9 +18,10 @@ class Blocked(UnsupportedError):
         super().__init__(f"the model cannot be legalized for {self.target.name}", self.explained())
 
     @property
-    def origins(self) -> set[Node]:
-        """The nodes of the loaded model that have no legal form."""
-        return {fault.node.origin or fault.node for fault in self.faults if fault.node}
+    def origins(self) -> set[str]:
+        """The nodes of the loaded model that have no legal form, by the names of their outputs."""
+        nodes = (fault.node.origin or fault.node for fault in self.faults if fault.node)
+        return {value.name for node in nodes for value in node.outputs if value.name}
 
     @property
     def sizes(self) -> list[Dim]:

@@ -14,6 +14,7 @@ from legalize.ir.decline import Decline, best_diagnostic
 from legalize.ir.faults import QUIRK, Fault, Faults
 from legalize.ir.graph import Graph, Model, Node
 from legalize.ir.ordering import dead_nodes
+from legalize.rewrite.hopeless import Lookahead
 from legalize.rewrite.planner import Planner
 from legalize.rewrite.rules import ModelRule, Pass, Rule
 from legalize.rewrite.splice import splice
@@ -53,11 +54,16 @@ class PassManager:
         target: Target,
         passes: Sequence[Pass],
         after_change: Callable[[str], None] = lambda pass_names: None,
+        exhaustive: bool = True,
     ) -> None:
+        """Unless it is `exhaustive`, it stops at the first node that is certain to need a pin."""
         self.model, self.target, self._after_change = model, target, after_change
         passes = sorted(passes, key=lambda each: (each.phase, each.name))
         self._phases = [list(members) for _, members in groupby(passes, lambda each: each.phase)]
-        self.planner = Planner(target, [rule for each in passes for rule in each.rules])
+        rules = [rule for each in passes for rule in each.rules]
+        self.planner = Planner(target, rules)
+        self._lookahead = None if exhaustive else Lookahead(target, rules)
+        self._hopeless: list[Fault] = []
         self._last_rule = ("", "")
         self._changes = 0
         self._shapes_revealed = False
@@ -84,6 +90,8 @@ class PassManager:
             changes = self._changes
             for passes in self._phases:
                 self._run_phase(passes, last_resort)
+                if self._hopeless:
+                    return self._hopeless
                 if last_resort and changes != self._changes:
                     break  # that may have opened the way for better rules
             faults = all_faults(
@@ -154,6 +162,8 @@ class PassManager:
         graph.nodes = swept
 
     def _rewrite(self, graph: Graph, node: Node, turn: _Turn) -> list[Node]:
+        if self._hopeless:
+            return [node]
         if (waiting := self._waiting.get(node)) is not None and turn.rules.isdisjoint(waiting.rules):
             return [node]
         is_current = waiting is not None and waiting.since == self._changes
@@ -171,6 +181,9 @@ class PassManager:
         except Decline as decline:
             earlier = self.declines.get(node)
             self.declines[node] = decline if earlier is None else best_diagnostic([earlier, decline])
+            is_main = graph is self.model.graph
+            if is_main and self._lookahead and self._lookahead.needs_pin(node, faults, decline, self._legal):
+                self._hopeless = [fault for fault in faults if not fault.is_farther]
             decline.__traceback__ = None  # or it keeps the whole search in memory
             return [node]
         self.declines.pop(node, None)

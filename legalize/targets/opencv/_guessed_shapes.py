@@ -6,15 +6,18 @@ numbers written in it, 0 and -1 too.
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 from legalize.analysis.resizing import known_scales, listed_axes, wanted_sizes
 from legalize.analysis.slices import margins
 from legalize.analysis.windows import Window, windows
 from legalize.ir.graph import Node, Value
-from legalize.ir.sizes import Dim
+from legalize.ir.sizes import Dim, Shape
 from legalize.targets.common._operands import computed
 from legalize.targets.opencv._layers import BROADCASTING
 
 POOLS = frozenset({"MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"})
+_KNOWN_WINDOWS = WeakKeyDictionary[Node, tuple[list[Shape | None], list[Window]]]()
 
 
 def guessed_shape(value: Value, lifts: bool) -> tuple[int, ...] | None:
@@ -39,7 +42,7 @@ def _after(node: Node, result: Value, shape: list[int]) -> list[int] | None:
         return shape
     if node.op in ("Conv", "ConvTranspose"):
         slide = _convolved if node.op == "Conv" else _spread
-        return [shape[0], int(after[1]), *map(slide, shape[2:], windows(node))]
+        return [shape[0], int(after[1]), *map(slide, shape[2:], _windows(node))]
     if node.op in ("Resize", "Upsample"):
         if wanted_sizes(node) is not None:
             return None
@@ -53,6 +56,14 @@ def _after(node: Node, result: Value, shape: list[int]) -> list[int] | None:
     if len(before) != len(after) or not all(map(_stays_known, shape, before, after)):
         return None
     return [size if old == new else int(new) for size, old, new in zip(shape, before, after, strict=True)]
+
+
+def _windows(node: Node) -> list[Window]:
+    """Every node asks for those of all before it, and symbolic ones take long to work out."""
+    shapes = [value.known_shape for value in node.inputs]
+    if node not in _KNOWN_WINDOWS or _KNOWN_WINDOWS[node][0] != shapes:
+        _KNOWN_WINDOWS[node] = shapes, windows(node)
+    return _KNOWN_WINDOWS[node][1]
 
 
 def _stays_known(guess: int, old: Dim, new: Dim) -> bool:
