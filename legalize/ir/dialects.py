@@ -83,4 +83,7 @@ def _unsupported_part(node: onnx.NodeProto, schema: Signature) -> str:
     ]
     used = {formal.name for formal, name in operands if name}
     used |= {each.name for each in node.attribute if plain_attribute(each) != schema.defaults.get(each.name)}
+    for present in (formal.name for formal in schema.outputs if formal.name not in used):
+        if (past := present.replace("present", "past")) in used:  # ONNX Runtime then does not attend to it
+            return f"it has {past} but no {present}"
     return next((f"it uses {name}" for name in schema.unsupported if name in used), "")

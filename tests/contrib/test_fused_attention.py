@@ -60,6 +60,10 @@ def test_multi_head_attention_with_a_past(length):
     [
         ("Attention<num_heads = 2, do_rotary = 1>(x, w)", "it uses do_rotary"),
         ('Attention<num_heads = 2>(x, w, "", mask)', "mask of shape [2, 1, 8, 8]"),
+        (
+            'MultiHeadAttention<num_heads = 2>(x, x, x, "", "", "", k, k)',
+            "it has past_key but no present_key",
+        ),
         ("MultiHeadAttention<num_heads = 2>(packed)", "Packed queries"),
         ("MultiHeadAttention<num_heads = 2, unidirectional = 1>(x, k, k)", "more or fewer new keys"),
     ],
