@@ -33,6 +33,19 @@ def _experimental(operands: str, *required: str, **attributes: Any) -> Definitio
     return Definition(operands, attributes, required, last_opset=_LAST_EXPERIMENTAL_OPSET)
 
 
+def _qlinear(operands: str, *required: str, **attributes: Any) -> Definition:
+    return Definition(operands, attributes, required, dict.fromkeys("TUV", _BYTES))
+
+
+def _levels(name: str, kind: str = "T") -> str:
+    return f"{name}: {kind}, {name}_scale: float, {name}_zero_point?: {kind}"
+
+
+_BYTES = ("int8", "uint8")
+_LEVELS = (*_BYTES, "int16", "uint16", "int4", "uint4")
+_RESULT = "y_scale: float, y_zero_point?"
+_QUANTIZED_UNARY = f"{_levels('x')}, {_RESULT} -> y"
+_QUANTIZED_BINARY = f"{_levels('a')}, {_levels('b')}, {_RESULT} -> y"
 _WINDOW = {"auto_pad": "NOTSET", **dict.fromkeys(("kernel_shape", "pads", "strides", "dilations"), list[int])}
 _PRODUCT = {"alpha": 1.0, "transA": 0, "transB": 0}
 _HEADS = {"num_heads": int, "scale": 0.0}
@@ -115,6 +128,77 @@ CONTRIB_OPS = {
             *("k_scale", "v_scale", "k_quant_type", "v_quant_type", "q_norm_weight", "k_norm_weight"),
             *("query_seqlens", "output_qk", "causal", "sliding_window_cache"),
         ],
+    ),
+    "com.microsoft::QuantizeLinear": Definition(
+        "x, y_scale, y_zero_point?: Q -> y: Q", {"axis": 1}, types={"Q": _LEVELS}
+    ),
+    "com.microsoft::DequantizeLinear": Definition(
+        "x: Q, x_scale, x_zero_point?: Q -> y", {"axis": 1}, types={"Q": (*_LEVELS, "int32")}
+    ),
+    "com.microsoft::QLinearAdd": _qlinear(_QUANTIZED_BINARY),
+    "com.microsoft::QLinearMul": _qlinear(_QUANTIZED_BINARY),
+    "com.microsoft::QLinearWhere": _qlinear(f"condition: bool, {_QUANTIZED_BINARY}"),
+    "com.microsoft::QLinearSigmoid": _qlinear(_QUANTIZED_UNARY),
+    "com.microsoft::QLinearLeakyRelu": _qlinear(_QUANTIZED_UNARY, alpha=0.01),
+    "com.microsoft::QLinearSoftmax": _qlinear(_QUANTIZED_UNARY, "opset", axis=-1, opset=int),
+    "com.microsoft::QLinearReduceMean": _qlinear(
+        _QUANTIZED_UNARY, "axes", "keepdims", axes=list[int], keepdims=int
+    ),
+    "com.microsoft::QLinearGlobalAveragePool": _qlinear(_QUANTIZED_UNARY, channels_last=0),
+    "com.microsoft::QLinearAveragePool": _qlinear(
+        _QUANTIZED_UNARY, "kernel_shape", **_WINDOW, ceil_mode=0, count_include_pad=0, channels_last=0
+    ),
+    "com.microsoft::QLinearConcat": Definition(
+        "y_scale: float, y_zero_point, inputs...: V -> y",
+        {"axis": int},
+        ["axis"],
+        {"T": _BYTES, "V": (*_BYTES, "float")},
+    ),
+    "com.microsoft::QLinearConv": _qlinear(
+        f"{_levels('x')}, {_levels('w', 'U')}, {_RESULT}: V, B?: int32 -> y: V",
+        **_WINDOW,
+        group=1,
+        channels_last=0,
+    ),
+    "com.microsoft::QGemm": Definition(
+        f"{_levels('a')}, {_levels('b', 'U')}, C?: int32, y_scale?: float, y_zero_point?: V -> y: Y",
+        _PRODUCT,
+        types={**dict.fromkeys("TUV", _BYTES), "Y": (*_BYTES, "float")},
+    ),
+    "com.microsoft::MatMulIntegerToFloat": Definition(
+        "A: U, B: V, a_scale, b_scale, a_zero_point?: U, b_zero_point?: V, bias? -> Y",
+        types=dict.fromkeys("UV", _BYTES),
+    ),
+    "com.microsoft::DynamicQuantizeMatMul": _qlinear(
+        "A: float, B, b_scale: float, b_zero_point?, bias?: float -> Y: float"
+    ),
+    "com.microsoft::DynamicQuantizeLSTM": Definition(
+        "X, W: Q, R: Q, B?, sequence_lens?: int32, initial_h?, initial_c?, P?, W_scale, W_zero_point: Q, R_scale, "
+        "R_zero_point: Q -> Y?, Y_h?, Y_c?",
+        {
+            "direction": "forward",
+            "hidden_size": int,
+            "clip": float,
+            "input_forget": 0,
+            "activations": list[str],
+        }
+        | dict.fromkeys(("activation_alpha", "activation_beta"), list[float]),
+        types={"T": ["float"], "Q": _BYTES},
+    ),
+    "com.microsoft::QAttention": Definition(
+        "input: U, weight: V, bias, input_scale, weight_scale, mask_index?: int32, input_zero_point?: U, "
+        "weight_zero_point?: V, past? -> output, present?",
+        {**_HEADS, "unidirectional": 0, "mask_filter_value": -10000.0}
+        | {"do_rotary": 0, "past_present_share_buffer": 0},
+        required=["num_heads"],
+        types=dict.fromkeys("UV", _BYTES),
+        unsupported=["do_rotary", "past_present_share_buffer"],
+    ),
+    "com.microsoft::MatMulNBits": Definition(
+        "A, B: uint8, scales, zero_points?: Z, g_idx?: int32, bias? -> Y",
+        {"K": int, "N": int, "block_size": int, "bits": 4, "accuracy_level": 0, "weight_prepacked": 0},
+        required=["K", "N", "block_size"],
+        types={"Z": (*FLOATS, "uint8")},
     ),
 }
 """By name, or by `domain::name`. A node that goes beyond its definition counts as an unknown op."""

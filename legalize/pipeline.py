@@ -15,6 +15,8 @@ from legalize.passes.contrib import (
     fused_attention,
     fused_normalization,
     group_query_attention,
+    quantized,
+    quantized_products,
 )
 from legalize.passes.control_flow import branches, loops, recurrent, recurrent_cells, sequences
 from legalize.passes.dtypes import casts, dequantization, integer_casts, quantization, widening
@@ -116,6 +118,8 @@ _KNOWN_AHEAD = [
 _READERS = [
     # Rules that read how an input was made, while that is still plain: indices, conditions, quantized values.
     dequantization.PASS,
+    quantized.PASS,
+    quantized_products.PASS,
     gather.PASS,
     scatter.PASS,
     where.PASS,

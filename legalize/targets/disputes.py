@@ -107,3 +107,13 @@ def _scaled_to_same_size(node: Node) -> bool:
     specification does."""
     axes = stretches(node)
     return bool(axes) and all(each.is_fixed and each.size == each.length for each in axes)
+
+
+@_dispute("MatMulInteger", "QLinearMatMul", "QLinearConv", "com.microsoft::QGemm")
+def _saturating_products(node: Node) -> bool:
+    """on x86 processors without VNNI, ONNX Runtime cuts off sums of uint8 times int8 at 16 bits. Rewrites
+    compute the exact sums."""
+    weight = node.inputs[1 if node.op == "MatMulInteger" else 3]
+    if node.inputs[0].dtype != np.uint8 or weight.dtype != np.int8:
+        return False
+    return bool(weight.array().min(initial=0) < -64 or weight.array().max(initial=0) > 64)

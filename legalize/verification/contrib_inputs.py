@@ -16,7 +16,7 @@ _TABLES = {
     "position_ids": "position_embedding",
 }
 _MASKS = ("mask", "mask_index", "key_padding_mask")
-_ATTENTION = ("Attention", "MultiHeadAttention", "GroupQueryAttention")
+_ATTENTION = ("Attention", "QAttention", "MultiHeadAttention", "GroupQueryAttention")
 
 
 def contrib_index_range(node: Node, position: int) -> tuple[Dim, Dim] | None:

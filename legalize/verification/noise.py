@@ -117,6 +117,7 @@ class Noise:
                 distance = Distance.between(self.sample.outputs[position], outputs[position])
                 yield from [distance] * (distance.largest < math.inf)
 
+    @np.errstate(over="ignore")
     def _run(self) -> Sequence[Any]:
         with suppress(ExecutionError):
             interpreter = NoisyInterpreter(self.sample.recipe, self.random, self.rounding)

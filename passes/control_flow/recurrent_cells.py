@@ -6,8 +6,8 @@ first axis whatever the batch size is. With rows, the weight is the second facto
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from legalize.passes.control_flow._steps import recur
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("recurrent-cells", "Write recurrent layers out, step by step")
+
+Multiply = Callable[[Builder, Value, int, int], Value]
+"""In place of the plain product of rows with W or R, given by its position among the inputs, in one direction."""
 
 
 @PASS.rule("LSTM", "GRU", "RNN")
@@ -33,7 +36,7 @@ def recurrence_by_rows(b: Builder, node: Node) -> list[Value]:
     return by_steps(b, node, gate_axis=1)
 
 
-def by_steps(b: Builder, node: Node, gate_axis: int = 0) -> list[Value]:
+def by_steps(b: Builder, node: Node, gate_axis: int = 0, multiply: Multiply | None = None) -> list[Value]:
     size = node.inputs[2].shape[-1]
     require(node.attr("hidden_size", size) == size, "its hidden_size does not fit its weights")
     initial = filter(None, map(node.input, (5, 6)))
@@ -43,7 +46,8 @@ def by_steps(b: Builder, node: Node, gate_axis: int = 0) -> list[Value]:
     except ValueError as error:
         raise Decline(str(error)) from None
     runs = [
-        _run(b, _Cell.of(b, node, direction, each, gate_axis)) for direction, each in enumerate(activations)
+        _run(b, replace(_Cell.of(b, node, direction, each, gate_axis), multiply=multiply))
+        for direction, each in enumerate(activations)
     ]
     y, *states = (b.concat([b.unsqueeze(each, [0]) for each in both], 0) for both in zip(*runs, strict=True))
     batch, hidden = 2 - gate_axis, 1 + gate_axis
@@ -58,7 +62,10 @@ def _run(b: Builder, cell: _Cell) -> list[Value]:
     """One direction: the states of all its steps, stacked, then its last states."""
     node = cell.node
     x = b.transpose(node.inputs[0], [1, 0, 2]) if node.attr("layout") else node.inputs[0]
-    projected = b.MatMul(x, b.transpose(_of_direction(b, node.inputs[1], cell.direction), [1, 0]))
+    if cell.multiply:
+        projected = cell.multiply(b, x, 1, cell.direction)
+    else:
+        projected = b.MatMul(x, b.transpose(_of_direction(b, node.inputs[1], cell.direction), [1, 0]))
     batch_axis = 1 - cell.gate_axis
     sequences = [b.move_axis(b.Add(projected, cell.bias) if cell.bias else projected, 1, 1 + batch_axis)]
     if (lengths := node.input("sequence_lens")) is not None:
@@ -95,6 +102,7 @@ class _Cell:
     reset_bias: Value | None
     """What a GRU with `linear_before_reset` must add before its reset gate."""
     peepholes: Sequence[Value]
+    multiply: Multiply | None = None
 
     @classmethod
     def of(
@@ -153,6 +161,8 @@ class _Cell:
         return [b.Mul(gate(1, c), self._activate(b, 2, c, clipped=False)), c]
 
     def _product(self, b: Builder, weight: Value, h: Value, addend: Value | None) -> Value:
+        if self.multiply:
+            return b.Add(self.multiply(b, h, 2, self.direction), addend)
         factors = (h, weight) if self.gate_axis else (weight, h)
         return b.Gemm(*factors, addend) if addend else b.MatMul(*factors)
 

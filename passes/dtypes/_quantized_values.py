@@ -16,6 +16,8 @@ from legalize.ir.decline import require
 from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import product
 
+EXACT_SUMS = "the sums of products stay below 2^24"
+
 _KEEPING_LEVELS = REARRANGING | {"Slice", "Gather", "MaxPool"}
 
 
@@ -27,7 +29,7 @@ def levels(b: Builder, x: Value) -> Value:
     if node.op == "QuantizeLinear":
         return quantized(b, node)
     if node.op == "DynamicQuantizeLinear":
-        return dynamically_quantized(b, node)[node.outputs.index(x)]
+        return dynamic_levels(b, node.inputs[0])[node.outputs.index(x)]
     if node.op in _KEEPING_LEVELS and (node.inputs[0].is_constant or _is_made_from_floats(node.inputs[0])):
         data = node.inputs[0]
         return (
@@ -55,6 +57,19 @@ def centered(b: Builder, x: Value, zero: Value | None) -> Value:
     if shift is not None and shift.op == "Add" and _are_equal_constants(shift.inputs[1], zero):
         return shift.inputs[0]
     return b.Sub(whole, zero)
+
+
+def matrix_product(
+    b: Builder, left: Value, left_zero: Value | None, right: Value, right_zero: Value | None
+) -> Value:
+    return b.MatMul(
+        centered(b, left, left_zero and per_row(b, left_zero)),
+        centered(b, right, right_zero and levels(b, right_zero)),
+    )
+
+
+def per_row(b: Builder, given: Value) -> Value:
+    return b.unsqueeze(levels(b, given), [1] if given.rank == 1 and product(given.shape) != 1 else [])
 
 
 def parameter(b: Builder, node: Node, position: int) -> Value | None:
@@ -93,9 +108,8 @@ def rounded(b: Builder, scaled: Value, zero: Value | None, dtype: DType) -> Valu
     return b.Clip(b.Add(b.Round(b.Clip(scaled, min=low - high, max=high - low)), zero), min=low, max=high)
 
 
-def dynamically_quantized(b: Builder, node: Node) -> tuple[Value, Value, Value]:
-    """The levels, the scale and the zero point of a DynamicQuantizeLinear."""
-    x = node.inputs[0]
+def dynamic_levels(b: Builder, x: Value) -> tuple[Value, Value, Value]:
+    """The levels, the scale and the zero point that a DynamicQuantizeLinear gives."""
     low, high = b.Min(b.ReduceMin(x, keepdims=0), 0), b.Max(b.ReduceMax(x, keepdims=0), 0)
     step = b.Div(b.Sub(high, low), 255)
     scale = b.Add(step, b.Sub(1, b.Ceil(b.Clip(step, min=0.0, max=1.0))))  # 1 if all elements are 0

@@ -8,13 +8,19 @@ from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline
 from legalize.ir.faults import OPERATOR
 from legalize.ir.graph import Node, Value
-from legalize.ir.sizes import product
-from legalize.passes.dtypes._quantized_values import along_axis, centered, levels, parameter, rounded
+from legalize.passes.dtypes._quantized_values import (
+    EXACT_SUMS,
+    along_axis,
+    centered,
+    levels,
+    matrix_product,
+    parameter,
+    per_row,
+    rounded,
+)
 from legalize.rewrite.rules import Pass
 
 PASS = Pass("dequantization", "Compute on quantized tensors in float32")
-
-_EXACT_SUMS = "the sums of products stay below 2^24"
 
 
 @PASS.rule("DequantizeLinear")
@@ -24,13 +30,13 @@ def dequantize(b: Builder, node: Node) -> Value:
     return b.cast(scaled, node.output.dtype)
 
 
-@PASS.rule("MatMulInteger", "ConvInteger", condition=_EXACT_SUMS)
+@PASS.rule("MatMulInteger", "ConvInteger", condition=EXACT_SUMS)
 def integer_product(b: Builder, node: Node) -> Value:
     """Multiply or convolve the levels, less their zero points, as floats."""
     return b.cast(_sums(b, node), np.int32)
 
 
-@PASS.rule("Cast", fixes=OPERATOR, condition=_EXACT_SUMS)
+@PASS.rule("Cast", fixes=OPERATOR, condition=EXACT_SUMS)
 def integer_product_as_floats(b: Builder, node: Node) -> Value:
     """Compute an integer product that is cast to float32 as floats all along."""
     source = node.inputs[0].producer
@@ -39,15 +45,15 @@ def integer_product_as_floats(b: Builder, node: Node) -> Value:
     return _sums(b, source)
 
 
-@PASS.rule("QLinearMatMul", condition=_EXACT_SUMS)
+@PASS.rule("QLinearMatMul", condition=EXACT_SUMS)
 def qlinear_matmul(b: Builder, node: Node) -> Value:
     """Multiply the levels as floats, and quantize the sums."""
     left, left_scale, left_zero, right, right_scale, right_zero, scale, _ = node.inputs
-    factor = b.Div(b.Mul(_per_row(b, left_scale), levels(b, right_scale)), levels(b, scale))
-    return _requantized(b, node, b.Mul(_matrix_product(b, left, left_zero, right, right_zero), factor))
+    factor = b.Div(b.Mul(per_row(b, left_scale), levels(b, right_scale)), levels(b, scale))
+    return _requantized(b, node, b.Mul(matrix_product(b, left, left_zero, right, right_zero), factor))
 
 
-@PASS.rule("QLinearConv", condition=_EXACT_SUMS)
+@PASS.rule("QLinearConv", condition=EXACT_SUMS)
 def qlinear_conv(b: Builder, node: Node) -> Value:
     """Convolve the levels as floats, and quantize the sums."""
     x, x_scale, x_zero, w, w_scale, w_zero, scale = node.inputs[:7]
@@ -58,20 +64,7 @@ def qlinear_conv(b: Builder, node: Node) -> Value:
 def _sums(b: Builder, node: Node) -> Value:
     if node.op == "ConvInteger":
         return _convolution(b, node, node.input(2), node.inputs[1], node.input(3), None)
-    return _matrix_product(b, node.inputs[0], node.input(2), node.inputs[1], node.input(3))
-
-
-def _matrix_product(
-    b: Builder, left: Value, left_zero: Value | None, right: Value, right_zero: Value | None
-) -> Value:
-    return b.MatMul(
-        centered(b, left, left_zero and _per_row(b, left_zero)),
-        centered(b, right, right_zero and levels(b, right_zero)),
-    )
-
-
-def _per_row(b: Builder, given: Value) -> Value:
-    return b.unsqueeze(levels(b, given), [1] if given.rank == 1 and product(given.shape) != 1 else [])
+    return matrix_product(b, node.inputs[0], node.input(2), node.inputs[1], node.input(3))
 
 
 def _convolution(

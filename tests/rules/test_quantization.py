@@ -43,6 +43,21 @@ def test_blocks_of_int4_weights(target):
     assert [node.op_type for node in assert_legalizes(model, target).model.graph.node] == ["MatMul"]
 
 
+@pytest.mark.parametrize("reader", ["Gather(d, i)", "Add(d, e)"])
+@pytest.mark.parametrize("levels", ["q", "stored"])
+def test_returned_tensor_that_a_quantized_op_reads(levels, reader):
+    text = f"""g (uint8[2,2] q) => (float[2,2] d, uint8[2,2] y, float[2,2] n)
+        <{PER_TENSOR}, uint8[2,2] stored = {{1, 90, 120, 200}}, int64[2] i = {{1, 0}}> {{
+        d = DequantizeLinear({levels}, s, z) e = DequantizeLinear(q, s, z) r = {reader} y = QuantizeLinear(r, s, z)
+        f = DequantizeLinear(q, s, z) n = Neg(f) }}"""
+    assert assert_legalizes(text, "opset@13", opset=13).report.changed
+
+
+def test_sums_that_onnxruntime_may_cut_off_are_a_caveat():
+    caveats = legalize.legalize(as_model(DYNAMIC, 11), "caffe2").report.caveats
+    assert any("without VNNI" in each for each in caveats)
+
+
 DYNAMIC = """g (float[N,3] x) => (float[N,2] y) <int8[3,2] w = {1, -20, 127, 4, -128, 6}, int8 wz = {3}> {
     q, s, z = DynamicQuantizeLinear(x) p = MatMulInteger(q, w, z, wz) f = Cast<to = 1>(p) y = Mul(f, s) }"""
 

@@ -57,7 +57,7 @@ def _embed_layer_norm(node: Node) -> list[Shape]:
     return [(batch, length, width), (batch,), (batch, length, width)]
 
 
-@shape_rule("com.microsoft::Attention")
+@shape_rule("com.microsoft::Attention", "com.microsoft::QAttention")
 def _attention(node: Node) -> list[Shape]:
     (batch, length, _), (_, key, value) = node.inputs[0].shape, fusions.projection_widths(node)
     heads = node.attr("num_heads")

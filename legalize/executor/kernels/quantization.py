@@ -104,7 +104,7 @@ def conv_integer(
     return conv(_centered(x, x_zero), _centered(w, per_filter), **layout).astype(np.int32)
 
 
-def _requantized(sums: Array, factor: Array, zero: Array) -> Array:
+def requantized(sums: Array, factor: Array, zero: Array) -> Array:
     if is_float(zero.dtype):
         raise NotImplementedError("products of 8-bit floats")
     return _saturated(np.rint(_floats(sums) * factor) + _floats(zero), zero.dtype)
@@ -122,7 +122,7 @@ def qlinear_matmul(
     zero: Array,
 ) -> Array:
     factor = _floats(_per_row(a_scale)) * _floats(b_scale) / _floats(scale)
-    return _requantized(matmul_integer(a, b, a_zero, b_zero), factor, zero)
+    return requantized(matmul_integer(a, b, a_zero, b_zero), factor, zero)
 
 
 @kernel("QLinearConv")
@@ -140,4 +140,4 @@ def qlinear_conv(
 ) -> Array:
     sums = conv_integer(x, w, x_zero, w_zero, **layout)
     sums = sums if bias is None else sums + _spread(bias, sums, 1, 0)
-    return _requantized(sums, _spread(x_scale * w_scale / scale, sums, 1, 0), zero)
+    return requantized(sums, _spread(x_scale * w_scale / scale, sums, 1, 0), zero)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class _Cell:
     peepholes: Array
     activations: Sequence[Activation]
     options: Mapping[str, Any]
+    recurrent_product: Callable[[Array], Array]
 
     def activate(self, which: int, x: Array, clipped: bool = True) -> Array:
         if clipped and (limit := self.options.get("clip")) is not None:
@@ -43,11 +45,11 @@ class _Cell:
         return _FUNCTIONS[name](x, **parameters)
 
     def rnn(self, x: Array, h: Array) -> list[Array]:
-        return [self.activate(0, x + h @ self.recurrence.T + self.bias)]
+        return [self.activate(0, x + self.recurrent_product(h) + self.bias)]
 
     def gru(self, x: Array, h: Array) -> list[Array]:
         size = h.shape[1]
-        recurrent = h @ self.recurrence.T + self.bias
+        recurrent = self.recurrent_product(h) + self.bias
         update, reset = np.split(self.activate(0, (x + recurrent)[:, : 2 * size]), 2, 1)
         if self.options.get("linear_before_reset"):
             memory = reset * recurrent[:, 2 * size :]
@@ -56,7 +58,7 @@ class _Cell:
         return [(1 - update) * self.activate(1, x[:, 2 * size :] + memory) + update * h]
 
     def lstm(self, x: Array, h: Array, c: Array) -> list[Array]:
-        i, o, f, candidate = np.split(x + h @ self.recurrence.T + self.bias, 4, 1)
+        i, o, f, candidate = np.split(x + self.recurrent_product(h) + self.bias, 4, 1)
         peep_i, peep_o, peep_f = np.split(self.peepholes, 3)
         i = self.activate(0, i + peep_i * c)
         f = 1 - i if self.options.get("input_forget") else self.activate(0, f + peep_f * c)
@@ -64,11 +66,14 @@ class _Cell:
         return [self.activate(0, o + peep_o * c) * self.activate(2, c, clipped=False), c]
 
 
-def _run(op: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> tuple[Array, ...]:
+def run_recurrence(
+    op: str, inputs: Sequence[Any], options: Mapping[str, Any], multiply: Callable[..., Array] | None = None
+) -> tuple[Array, ...]:
+    """`multiply` takes rows, the position of W or R among the inputs, and the direction."""
     dtype, lengths = inputs[0].dtype, inputs[4] if len(inputs) > 4 else None
     wide = np.float64 if dtype == np.float64 else np.float32
     arrays: list[Any] = [None if each is None else each.astype(wide, copy=False) for each in inputs]
-    x, w, r, bias, _, first_h, first_c, peepholes = arrays + [None] * (8 - len(arrays))
+    x, _, r, bias, _, first_h, first_c, peepholes = arrays + [None] * (8 - len(arrays))
     initial = [first_h, first_c] if op == "LSTM" else [first_h]
     if batch_first := options.get("layout"):
         x, *initial = (None if each is None else each.swapaxes(0, 1) for each in (x, *initial))
@@ -79,12 +84,14 @@ def _run(op: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> tuple[Ar
         raise ValueError("an initial state does not fit the input")
     bias = np.zeros((directions, 2 * gates), wide) if bias is None else bias
     peepholes = np.zeros((directions, 3 * size), wide) if peepholes is None else peepholes
+    multiply = multiply or (lambda rows, position, direction: rows @ arrays[position][direction].T)
     y, finals = np.zeros((steps, directions, batch, size), wide), []
     for index, activations in enumerate(read_activations(op, options, directions)):
+        product = partial(multiply, position=2, direction=index)
         step = getattr(
-            _Cell(r[index], bias[index, gates:], peepholes[index], activations, options), op.lower()
+            _Cell(r[index], bias[index, gates:], peepholes[index], activations, options, product), op.lower()
         )
-        projected = x @ w[index].T + bias[index, :gates]
+        projected = multiply(x, 1, index) + bias[index, :gates]
         states = [np.zeros((batch, size), wide) if each is None else each[index] for each in initial]
         for t in range(steps)[:: -1 if index or options["direction"] == "reverse" else 1]:
             running = True if lengths is None else (t < lengths)[:, None]
@@ -98,14 +105,14 @@ def _run(op: str, inputs: Sequence[Any], options: Mapping[str, Any]) -> tuple[Ar
 
 @kernel("LSTM")
 def lstm(*inputs: Array | None, **options: Any) -> tuple[Array, ...]:
-    return _run("LSTM", inputs, options)
+    return run_recurrence("LSTM", inputs, options)
 
 
 @kernel("GRU")
 def gru(*inputs: Array | None, **options: Any) -> tuple[Array, ...]:
-    return _run("GRU", inputs, options)
+    return run_recurrence("GRU", inputs, options)
 
 
 @kernel("RNN")
 def rnn(*inputs: Array | None, **options: Any) -> tuple[Array, ...]:
-    return _run("RNN", inputs, options)
+    return run_recurrence("RNN", inputs, options)

@@ -13,6 +13,10 @@ from legalize.ir.graph import Node, Value
 from legalize.targets.common._copies import DROPPED, is_returned, made_by, source
 from legalize.targets.common._hazards import Hazard, hazard
 from legalize.targets.common._operands import computed, is_number
+from legalize.targets.limit import limit
+
+_SEEN_THROUGH = (*DROPPED, "Relu", "Clip")
+"""Before a QuantizeLinear, the optimizer drops these."""
 
 
 def _resembles_layer_norm(node: Node, value: Value) -> bool:
@@ -95,11 +99,30 @@ def _follows_narrowing(node: Node, value: Value) -> bool:
 
 
 def _reads_dequantized(node: Node, value: Value) -> bool:
-    """The QDQ actions remove a DequantizeLinear once for each edge, and even if the model returns it."""
-    if made_by(value, "DequantizeLinear") is None:
-        return False
-    is_requantized = any(user.op == "QuantizeLinear" for user in node.output.users)
-    return is_requantized and (node.inputs.count(value) > 1 or is_returned(source(value)))
+    """The QDQ actions remove a DequantizeLinear once for each edge."""
+    return (
+        made_by(value, "DequantizeLinear") is not None
+        and node.inputs.count(value) > 1
+        and _is_requantized(node)
+    )
+
+
+def _is_requantized(node: Node) -> bool:
+    users = (user for value in node.outputs for user in value.users)
+    return any(
+        user.op == "QuantizeLinear" or (user.op in _SEEN_THROUGH and _is_requantized(user)) for user in users
+    )
+
+
+@limit("""
+    <ir_version: 5, opset_import: ["" : 10]>
+    g (uint8[2,3] x) => (float[2,3] d, uint8[3,2] y) <float s = {0.5}, uint8 z = {3}> {
+        d = DequantizeLinear(x, s, z) t = Transpose(d) y = QuantizeLinear(t, s, z)
+    }
+""")
+def returned_and_requantized(node: Node) -> bool:
+    """the target's optimizer removes a DequantizeLinear before a quantized op, even if the model returns it."""
+    return is_returned(node.output) and any(map(_is_requantized, node.output.users))
 
 
 _MISTAKEN: dict[str, tuple[Hazard, ...]] = {
