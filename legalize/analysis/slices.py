@@ -9,7 +9,9 @@ from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Dim, Size, bounds, maximum, minimum
 
 OPEN_END = 2**31 - 1
-"""Exporters write a bound at least this far out to mean the end of the axis."""
+"""The bound to write for the end of an axis."""
+BEYOND_ANY_SIZE = 10**9
+"""Exporters write a bound at least this far out to mean the end of the axis. A symbolic size is taken to be less."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ def cuts(node: Node) -> list[SliceRange]:
         first, last = _clamp(start, size, 0, high), _clamp(end, size, low, high)
         if step > 0 and isinstance(size, Size):
             # Clamping these two would change nothing that is selected, and only make the length harder to read.
-            first = start if isinstance(start, int) and 0 <= start < OPEN_END else first
-            last = size + end if isinstance(end, int) and -OPEN_END < end < 0 else last
+            first = start if isinstance(start, int) and 0 <= start < BEYOND_ANY_SIZE else first
+            last = size + end if isinstance(end, int) and -BEYOND_ANY_SIZE < end < 0 else last
         found.append(SliceRange(axis, size, first, last, step))
     return found
 
@@ -71,7 +73,7 @@ def margins(node: Node) -> list[PadAmounts]:
 
 
 def _clamp(bound: Dim, size: Dim, low: Dim, high: Dim) -> Dim:
-    if isinstance(bound, int) and abs(bound) >= OPEN_END and bounds(size)[0] < OPEN_END:
+    if isinstance(bound, int) and abs(bound) >= BEYOND_ANY_SIZE > bounds(size)[0]:
         return high if bound > 0 else low
     return minimum(maximum(bound + size, low), high) if bound < 0 else minimum(bound, high)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from legalize.analysis.slices import OPEN_END, SliceRange, cuts, written_bounds
+from legalize.analysis.slices import BEYOND_ANY_SIZE, OPEN_END, SliceRange, cuts, written_bounds
 from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline, require
 from legalize.ir.faults import (
@@ -59,7 +59,7 @@ def slice_axis_by_axis(b: Builder, node: Node) -> Value:
     require(_lacks_form(b, node) and len(each_axis := written_bounds(node)) != 1)
     x = node.inputs[0]
     for axis, start, end, step in each_axis:
-        if not (start == 0 and step == 1 and isinstance(end, int) and end >= OPEN_END):
+        if not (start == 0 and step == 1 and isinstance(end, int) and end >= BEYOND_ANY_SIZE):
             steps = None if step == 1 else [step]
             x = b.Slice(x, starts=b.sizes([start]), ends=b.sizes([end]), axes=[axis], steps=steps)
     return x
@@ -189,7 +189,7 @@ def _from_front(b: Builder, bound: Value, size: Dim) -> Value:
 
 
 def _clamp(b: Builder, bound: Value, low: Dim, high: Dim) -> Value:
-    if bound.is_constant and bound.array() >= OPEN_END:
+    if bound.is_constant and bound.array() >= BEYOND_ANY_SIZE:
         return b.Add(b.constant(0), high)
     return b.Min(bound if never_negative(bound) else b.Max(bound, low), high)
 

@@ -5,7 +5,7 @@ The functions named here are in mxnet/contrib/onnx/onnx2mx/_op_translations.py.
 
 from __future__ import annotations
 
-from legalize.analysis.slices import OPEN_END, written_bounds
+from legalize.analysis.slices import BEYOND_ANY_SIZE, written_bounds
 from legalize.ir.faults import ARGUMENT, Allowed
 from legalize.ir.graph import Model, Node
 from legalize.ir.sizes import Dim
@@ -87,7 +87,7 @@ def first_input_shape(model: Model) -> list[int]:
 
 
 def _reaches_end(end: Dim, size: Dim | None) -> bool:
-    return fits(OPEN_END, end) or (size is not None and fits(size, end))
+    return fits(BEYOND_ANY_SIZE, end) or (size is not None and fits(size, end))
 
 
 @limit(
