@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from legalize.analysis.features import argument
+from legalize.analysis.features import argument, canonical_name, given_parameters
+from legalize.analysis.idle_parameters import is_idle
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.faults import (
@@ -16,7 +17,9 @@ from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import static
 from legalize.rewrite.rules import Pass
 
-PASS = Pass("attributes", "Write out or leave out attributes that are at their defaults or out of range")
+PASS = Pass(
+    "attributes", "Write out or leave out attributes that are at their defaults, idle or out of range"
+)
 
 _FLAGS = ("transA", "transB", "count_include_pad")
 
@@ -25,6 +28,15 @@ _FLAGS = ("transA", "transB", "count_include_pad")
 def drop_default_attributes(b: Builder, node: Node) -> list[Value]:
     """Leave out attributes that the target does not know and that say nothing."""
     return b.like(node, outputs=None, **dict.fromkeys(b.faults.subjects(SUPERFLUOUS)))
+
+
+@PASS.rule(fixes=ARGUMENT)
+def drop_idle_parameters(b: Builder, node: Node) -> list[Value]:
+    """Leave out parameters that have no effect on this node, such as `beta` of a Gemm without a bias."""
+    objected = b.faults.subjects(ARGUMENT)
+    given = (name for name, _ in given_parameters(node) if canonical_name(node.op, name) in objected)
+    require(idle := [name for name in given if is_idle(node, name)])
+    return b.like(node, **dict.fromkeys(idle))
 
 
 @PASS.rule(fixes=UNWRITTEN)
@@ -47,16 +59,13 @@ def _implied(node: Node, name: str) -> Any:
     return list(static(implied)) if isinstance(implied, list) else implied
 
 
-@PASS.rule(fixes=[ARGUMENT.of(name) for name in (*_FLAGS, "momentum", "spatial_scale")])
+@PASS.rule(fixes=[ARGUMENT.of(name) for name in (*_FLAGS, "spatial_scale")])
 def bring_attributes_into_range(b: Builder, node: Node) -> list[Value]:
-    """Write a set flag as 1, leave out a momentum that only training reads, and scale boxes beforehand."""
+    """Write a set flag as 1, and scale boxes beforehand."""
     if node.op == "MaxRoiPool":
         require(node.attr("spatial_scale") != 1)
         x, boxes = node.inputs
         return b.like(node, x, b.Mul(boxes, [1.0, *[node.attr("spatial_scale")] * 4]), spatial_scale=1.0)
-    if node.op == "BatchNormalization":
-        require(len(node.outputs) == 1)
-        return b.like(node, momentum=None)
     flags = {name: 1 for name in _FLAGS if node.attrs.get(name, 0) not in (0, 1)}
     require(flags)
     return b.like(node, **flags)
