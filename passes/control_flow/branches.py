@@ -32,10 +32,16 @@ def select_between_branches(b: Builder, node: Node) -> list[Value | None]:
         all(same_shape(*pair) for old, pair in zip(node.outputs, pairs, strict=True) if old.uses),
         "its condition is only known at run time, and its branches give different shapes",
     )
-    condition = b.reshape(node.inputs[0], [])
     return [
-        b.Where(condition, *pair) if old.uses else None for old, pair in zip(node.outputs, pairs, strict=True)
+        _chosen(b, node.inputs[0], *pair) if old.uses else None
+        for old, pair in zip(node.outputs, pairs, strict=True)
     ]
+
+
+def _chosen(b: Builder, condition: Value, if_true: Value, if_false: Value) -> Value:
+    """The condition has one element and any rank. It keeps that where it can, since rank 0 is hard to reach."""
+    rank = len(if_true.known_shape or ())
+    return b.Where(b.reshape(condition, [1] * min(len(condition.known_shape or ()), rank)), if_true, if_false)
 
 
 def inline_branch(b: Builder, node: Node) -> list[Value]:

@@ -77,6 +77,25 @@ def test_nested_branches(target):
     assert_legalizes(branches(inner), target, opset=11, samples=BOTH_WAYS)
 
 
+GUARDED_LOG = """g (float[1,3] x, bool[1] c) => (float[1,3] y) {
+    y = If(c) <
+        then_branch = yes () => (float[1,3] a) { a = Log(x) },
+        else_branch = no () => (float[1,3] b) { b = Tanh(x) }
+    >
+}"""
+
+
+@pytest.mark.parametrize("target", ["mxnet@1.9", "opencv@4.14"])
+def test_nothing_leaks_from_the_branch_not_taken(target):
+    rows = {False: [-1, 0, np.inf], True: [1, 2, 3]}
+    samples = [{"x": np.array([row], np.float32), "c": np.array([taken])} for taken, row in rows.items()]
+    assert_legalizes(GUARDED_LOG, target, opset=13, rule="select-between-branches", samples=samples)
+
+
+def test_branch_whose_nan_would_leak_is_refused():
+    assert_refused(GUARDED_LOG, "opencv@4.6", "has no If", opset=13)
+
+
 def test_branch_that_may_fail_is_not_run_regardless():
     text = branches("i = Cast<to = 7>(m) r = Gather(x, i) a = Add(x, r)")
     assert_refused(text, "mxnet", "whatever the condition")
