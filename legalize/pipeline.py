@@ -64,6 +64,7 @@ from legalize.passes.quirks import (
     scalars,
     statistics,
     storage,
+    symbolic_sizes,
     transposes,
 )
 from legalize.passes.reduction import (
@@ -94,6 +95,7 @@ from legalize.passes.spatial import (
 from legalize.passes.tensor import (
     expansion,
     gather,
+    masked_assignment,
     pad,
     pixel_shuffle,
     progressions,
@@ -114,6 +116,7 @@ _KNOWN_AHEAD = [
     sequences.PASS,
     branches.PASS,
     loops.PASS,
+    masked_assignment.PASS,
 ]
 _READERS = [
     # Rules that read how an input was made, while that is still plain: indices, conditions, quantized values.
@@ -221,6 +224,7 @@ _NEIGHBOURS = [
 _BARRIERS = [
     # Every other rewrite changes who neighbours whom.
     fusion_barriers.PASS,
+    symbolic_sizes.PASS,
     barriers.PASS,
 ]
 _FILE = [

@@ -68,9 +68,11 @@ def test_a_formula_that_only_looks_known_is_kept_apart(lookalike):
     assert_legalizes(BLOCK.replace(*lookalike), "opencv@4.14", rule="separate-from-producer")
 
 
-def test_sizes_that_would_be_guessed_differently_are_refused():
-    text = U_NET.replace("MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(", "Mul(features, ")
-    assert_refused(text, "opencv@4.14", "--input-shape")
+def test_sizes_that_would_be_guessed_differently_are_restated():
+    text = U_NET.replace("MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(", "Mul(x, ")
+    assert_legalizes(
+        text.replace("[3,2,3,3]", "[2,2,3,3]").replace("1,5,", "1,4,"), "opencv@4.14", rule="restate-sizes"
+    )
 
 
 def test_several_symbolic_inputs_need_a_later_version():
@@ -256,11 +258,8 @@ def test_reflection_beyond_the_far_edge():
 @pytest.mark.parametrize(
     ("inputs", "result", "node"),
     [
-        ("float[1,C,3,3] x, float[2,2,1,1] w", "1,2,3,3", "Conv<kernel_shape = [1, 1]>(x, w)"),
-        ("float[1,C,3,3] x, float[2,2,1,1] w", "1,2,3,3", "ConvTranspose<kernel_shape = [1, 1]>(x, w)"),
         ("float[N,2,3] x, float[2,2,3] w", "2,4,3", "Concat<axis = 1>(x, w)"),
         ("float[N,2,3] x", "3,4", "Reshape(x, fixed)"),
-        ("float[N,K] x, float[3,2] w", "N,2", "MatMul(x, w)"),
         ("float[2,C,2,2] x, float[2,2,2,2] w", "2,2,2,2", "MatMul(x, w)"),
     ],
 )

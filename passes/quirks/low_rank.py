@@ -17,7 +17,7 @@ from legalize.rewrite.rules import Pass
 from legalize.targets.limit import quirk
 from legalize.targets.opencv._layers import ACTIVATIONS, BROADCASTING
 from legalize.targets.opencv.load_time import reshaping_by_axes
-from legalize.targets.opencv.low_rank import gather_from_row, vector_operand
+from legalize.targets.opencv.low_rank import gather_from_row, input_without_axes, vector_operand
 
 PASS = Pass("low-rank", "Compute on vectors and scalars as matrices")
 
@@ -40,6 +40,11 @@ def _viewed(b: Builder, x: Value, shape: Shape) -> Value:
     return b.reshape(earlier.inputs[0] if earlier and is_restored else x, shape)
 
 
+def _as_number(b: Builder, x: Value) -> Value:
+    """Arithmetic is not defined on truth values, nor on small integers in every opset."""
+    return b.cast(x, np.float32) if x.dtype.kind in "biu" and x.dtype.itemsize < 4 else x
+
+
 def _with_own_ranks(b: Builder, node: Node, results: list[Value]) -> list[Value]:
     return [b.reshape(new, old.shape) for new, old in zip(results, node.outputs, strict=True)]
 
@@ -49,7 +54,24 @@ def sum_to_scalar(b: Builder, node: Node) -> Value:
     """Reach rank 0 by adding up a single element."""
     x = node.inputs[0]
     require(node.output.rank == 0)
-    return b.ReduceSum(b.reshape(x, [1, 1]), keepdims=0) if x.rank else x
+    if not x.rank:
+        return x
+    matrix = _as_number(b, b.reshape(x, [1, 1]))
+    if matrix.dtype == x.dtype:
+        return b.ReduceSum(matrix, keepdims=0)
+    return b.cast(b.ReduceMax(matrix, keepdims=0), x.dtype)  # unlike a sum, it is known to fit the dtype
+
+
+@PASS.rule("Reshape", "Expand", fixes=quirk(input_without_axes))
+def broadcast_scalar_to_matrix(b: Builder, node: Node) -> list[Value]:
+    """Give a scalar two axes by multiplying it with a matrix that holds a single 1."""
+    x = node.inputs[0]
+    require(x.rank == 0 and node.output.rank > 0)
+    number = _as_number(b, x)
+    matrix = b.cast(b.Mul(number, np.ones((1, 1), number.dtype)), x.dtype)
+    if node.op == "Reshape":
+        return [b.reshape(matrix, node.output.shape)]
+    return b.like(node, b.reshape(matrix, [1] * node.output.rank))
 
 
 @PASS.rule("Squeeze", "Unsqueeze", "Flatten", "Transpose", fixes=(_VECTOR, quirk(reshaping_by_axes)))

@@ -12,6 +12,7 @@ from legalize.passes.reduction.reductions import reduce_like
 from legalize.rewrite.rules import Pass
 from legalize.targets.limit import quirk
 from legalize.targets.mxnet.many_axes import alternating_broadcast, alternating_reduced_axes
+from legalize.targets.opencv.statistics import reduction_beyond_two_axes
 
 PASS = Pass("many-axes", "Broadcast and reduce fewer axes at a time")
 
@@ -34,12 +35,13 @@ def expand_one_axis(b: Builder, node: Node) -> list[Value]:
     return b.like(node, *operands)
 
 
-@PASS.rule(*REDUCING_OPS, fixes=quirk(alternating_reduced_axes))
+@PASS.rule(*REDUCING_OPS, fixes=(quirk(alternating_reduced_axes), quirk(reduction_beyond_two_axes)))
 def reduce_axis_by_axis(b: Builder, node: Node) -> Value:
     """Reduce the last axis first, and then the others."""
     second_step = {"ReduceL1": "ReduceSum", "ReduceSumSquare": "ReduceSum"}.get(node.op, node.op)
     first_step = "ReduceSum" if node.op == "ReduceLogSum" else node.op
     require(is_float(node.output.dtype) or node.op not in ("ReduceMean", "ReduceL2", "ReduceLogSumExp"))
-    *others, last = reduced_axes(node)
+    require(len(axes := reduced_axes(node)) > 1)
+    *others, last = axes
     partial = reduce_like(b, first_step, node, node.inputs[0], axes=[last])
     return reduce_like(b, second_step, node, partial, axes=others)

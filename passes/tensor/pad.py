@@ -137,7 +137,7 @@ def pad_reshaped(b: Builder, node: Node) -> Value:
 
 def _pad_last_axis(b: Builder, node: Node, x: Value, margin: PadAmounts) -> Value:
     """Several symbolic sizes are easier to move aside than to merge and part again."""
-    added = range(4 - x.rank)
+    added = range(1, 5 - x.rank)  # behind the first axis, which a constant shape can then still name
     image = b.unsqueeze(b.move_axis(x, margin.axis, -1), added)
     return b.move_axis(
         b.squeeze(_pad_like(b, node, image, [margin._replace(axis=3)]), added), -1, margin.axis

@@ -102,13 +102,13 @@ def drop_allowzero(b: Builder, node: Node) -> Value:
     return b.Reshape(x, shape=shape)
 
 
-@PASS.rule("Flatten", fixes=(OPERATOR, ARGUMENT))
+@PASS.rule("Flatten", fixes=(OPERATOR, ARGUMENT, STATIC))
 def flatten_by_reshape(b: Builder, node: Node) -> Value:
     """Reshape to the product of the sizes before the axis and the product of the rest."""
     return b.reshape(node.inputs[0], node.output.shape)
 
 
-@PASS.rule("Squeeze", "Unsqueeze", "Transpose", fixes=(OPERATOR, ARGUMENT, RANK))
+@PASS.rule("Squeeze", "Unsqueeze", "Transpose", fixes=(OPERATOR, ARGUMENT, RANK, STATIC))
 def move_unit_axes_by_reshape(b: Builder, node: Node) -> Value:
     """Reshape, where only axes of size 1 come, go or move."""
     x, shape = node.inputs[0], node.output.shape

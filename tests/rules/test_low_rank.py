@@ -44,9 +44,24 @@ def test_search_that_ends_in_a_vector(target):
     assert_legalizes(text, target, rule="search-keeping-axis")
 
 
-def test_scalar_input_is_refused():
+def test_scalar_input_in_arithmetic():
     text = "g (float x, float[2,3] z) => (float[2,3] y) { y = Add(z, x) }"
     assert_refused(text, "opencv", "cannot take an input of rank 0")
+    assert not assert_legalizes(text, "opencv@4.14").report.changed
+
+
+@pytest.mark.parametrize(
+    ("dtype", "result", "node"),
+    [
+        ("float", "float", "Tanh(x)"),
+        ("bool", "bool", "Not(x)"),
+        ("int64", "int64[1]", "Unsqueeze<axes = [0]>(x)"),
+        ("float", "float[2,3]", "Expand(x, shape)"),
+    ],
+)
+def test_scalar_input_gets_axes(dtype, result, node):
+    text = f"g ({dtype} x) => ({result} y) <int64[2] shape = {{2, 3}}> {{ y = {node} }}"
+    assert_legalizes(text, "opencv@4.14", opset=11, rule="broadcast-scalar-to-matrix")
 
 
 @pytest.mark.parametrize(("target", "reads_pictures"), [("opencv@4.5", True), ("opencv@4.14", False)])

@@ -41,7 +41,7 @@ def _after(node: Node, result: Value, shape: list[int]) -> list[int] | None:
     if node.op in POOLS:
         return shape
     if node.op in ("Conv", "ConvTranspose"):
-        slide = _convolved if node.op == "Conv" else _spread
+        slide = convolved if node.op == "Conv" else spread
         return [shape[0], int(after[1]), *map(slide, shape[2:], _windows(node))]
     if node.op in ("Resize", "Upsample"):
         if wanted_sizes(node) is not None:
@@ -50,6 +50,8 @@ def _after(node: Node, result: Value, shape: list[int]) -> list[int] | None:
         return [int(size * (scales.get(axis) or 1)) for axis, size in enumerate(shape)]
     if node.op == "Transpose":
         return [shape[axis] for axis in node.attr("perm", range(len(shape))[::-1])]
+    if node.op in ("ArgMax", "ArgMin") and node.attr("keepdims"):
+        return [1 if axis == node.axis() else size for axis, size in enumerate(shape)]
     if node.op == "Pad":
         added = {axis: int(start + end) for axis, start, end in margins(node)}
         return [size + added.get(axis, 0) for axis, size in enumerate(shape)]
@@ -70,11 +72,11 @@ def _stays_known(guess: int, old: Dim, new: Dim) -> bool:
     return old == new or (guess == old and isinstance(new, int))
 
 
-def _convolved(size: int, window: Window) -> int:
+def convolved(size: int, window: Window) -> int:
     return (
         int((size + int(window.before + window.after) - window.span) / window.stride) + 1
     )  # rounds as C does
 
 
-def _spread(size: int, window: Window) -> int:
+def spread(size: int, window: Window) -> int:
     return (size - 1) * window.stride + window.span - int(window.before) - window.trim

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from legalize.ir.graph import Model
-from legalize.ir.sizes import Shape, evaluate, is_static, leaves
+from legalize.ir.graph import Model, Value
+from legalize.ir.sizes import Dim, Shape, evaluate, is_static, leaves
 from legalize.targets.common._operands import fed
 
 ARITHMETIC = frozenset({"Add", "Sub", "Mul", "Div"})
@@ -43,3 +43,18 @@ def has_fixed_sizes(model: Model) -> bool:
 def has_only_symbolic_batch(model: Model) -> bool:
     """The first axis of a matrix does not count as a batch."""
     return all(is_static(value.shape[1:] if value.rank > 2 else value.shape) for value in fed(model))
+
+
+def fed_sizes(model: Model) -> list[Dim]:
+    return [dim for value in fed(model) for dim in value.shape]
+
+
+def names_a_size(value: Value) -> bool:
+    """Whether an input has a named size other than a batch."""
+    dims = value.declared.type.tensor_type.shape.dim if value.declared else []
+    return any(dim.HasField("dim_param") for dim in dims[len(dims) > 2 :])
+
+
+def defers_sizes(model: Model) -> bool:
+    """The importer's `hasDynamicShapes`: pools, slices and reshapes then wait for the first input."""
+    return any(map(names_a_size, fed(model)))

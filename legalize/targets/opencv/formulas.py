@@ -12,7 +12,7 @@ import numpy as np
 from legalize.analysis.shape_rules import reduced_axes
 from legalize.ir.graph import Node, Value
 from legalize.targets.common._hazards import hazard
-from legalize.targets.common._operands import is_number
+from legalize.targets.common._operands import computed, is_number
 from legalize.targets.opencv.fusion import constant_of
 from legalize.targets.opencv.statistics import SHORTEST_STEADY_ROW
 
@@ -93,6 +93,19 @@ def output_inside_formula(node: Node, value: Value) -> bool:
         if _spells(node.output, formula, {})
         for each in _results(node.output, formula)
     )
+
+
+def fused_source(node: Node) -> Value | None:
+    """If the node may end a formula that becomes one layer, the value whose shape that layer hands on."""
+    for formula in (_GELU, _LAYER_NORM):
+        if _spells(node.output, formula, bound := dict[str, Value]()):
+            return bound["x"]
+    for value in computed(node):
+        if sources := _sources(node, value, _HARD_SWISH) or _sources(node, value, _MISH):
+            return sources[0]
+        if _sources(node, value, ("Add", "MatMul")) and constant_of(node) is not None:
+            return value
+    return None
 
 
 def _absorbs_casts(value: Value) -> bool:

@@ -5,6 +5,7 @@ Where only the batch of the inputs is symbolic, it takes that to be 1. Otherwise
 
 from __future__ import annotations
 
+from legalize.analysis.equal_sizes import equal_sizes
 from legalize.analysis.slices import written_bounds
 from legalize.ir.decline import Decline
 from legalize.ir.faults import STATIC
@@ -17,13 +18,25 @@ from legalize.targets.opencv._layers import (
     ACTIVATIONS,
     BROADCASTING,
     COPIES,
+    defers_sizes,
+    fed_sizes,
     has_only_symbolic_batch,
     shape_at_load,
     varying_axes,
 )
 
 _PER_CHANNEL = {*ACTIVATIONS, *COPIES, "BatchNormalization", "PRelu", "LRN", "Conv"}
-_SIZE_BLIND = {*_PER_CHANNEL, *POOLS, "ConvTranspose", "Resize", "Upsample", "Pad", "Softmax"}
+_SIZE_BLIND = {
+    *_PER_CHANNEL,
+    *POOLS,
+    "ConvTranspose",
+    "Resize",
+    "Upsample",
+    "Pad",
+    "Softmax",
+    "ArgMax",
+    "ArgMin",
+}
 _READING_FIXED_SIZES = {*BROADCASTING, "Gemm", "MatMul", "Transpose", "Concat"}
 
 
@@ -52,7 +65,7 @@ def size_needed_at_load(node: Node) -> bool:
             return False
     elif _ignores_sizes(node) and not _pins_a_size(node):
         return False
-    raise Decline("an input has a symbolic size", _fed_sizes(node.model))
+    raise Decline("an input has a symbolic size", fed_sizes(node.model))
 
 
 @limit("g (float[N,3] x, float[N,3] z) => (float[N,3] y) { y = Add(x, z) }")
@@ -60,7 +73,7 @@ def several_symbolic_inputs(node: Node) -> bool:
     """the target works out all shapes as soon as one input is set, unless only the batch of images is symbolic."""
     inputs = fed(node.model)
     if len(inputs) > 1 and inputs[0] in node.inputs and not has_only_symbolic_batch(node.model):
-        raise Decline("the model has several inputs", _fed_sizes(node.model))
+        raise Decline("the model has several inputs", fed_sizes(node.model))
     return False
 
 
@@ -73,7 +86,7 @@ def several_symbolic_inputs(node: Node) -> bool:
 def reduction_beside_batch(node: Node) -> bool:
     """the target loses the sizes of a reduction once any input has a symbolic batch."""
     if not _sums_one_element(node):
-        static(_fed_sizes(node.model))
+        static(fed_sizes(node.model))
     return False
 
 
@@ -90,10 +103,6 @@ def shape_at_load_time(node: Node) -> bool:
     return True
 
 
-def _fed_sizes(model: Model) -> list[Dim]:
-    return [dim for value in fed(model) for dim in value.shape]
-
-
 def _sizes_cut(node: Node) -> list[Dim]:
     if node.op == "Slice":
         return [node.inputs[0].shape[axis] for axis, *_ in written_bounds(node)]
@@ -104,22 +113,13 @@ def _sizes_that_must_agree(node: Node) -> list[Shape]:
     """Weights and written shapes can hold a symbolic size to a value other than the one taken at load."""
     x = node.inputs[0]
     match node.op:
-        case "Conv":
-            return [(x.shape[1], node.inputs[1].shape[1] * node.attr("group"))]
-        case "ConvTranspose" | "InstanceNormalization":
-            return [(x.shape[1], node.inputs[1].shape[0])]
         case "MatMul":
-            other = node.inputs[1].shape
-            return [(x.shape[-1], other[-2:][0]), *_unbroadcast(x.shape[:-2], other[:-2])]
-        case "Gemm":
-            inner = x.shape[0 if node.attr("transA") else -1], node.inputs[1].shape[node.attr("transB")]
-            return [inner, *_unbroadcast(node.output.shape, bias.shape if (bias := node.input("C")) else ())]
-        case "Concat":
-            by_axis = zip(*(part.shape for part in node.inputs), strict=True)
-            return [sizes for axis, sizes in enumerate(by_axis) if axis != node.axis()]
+            return [*equal_sizes(node), *_unbroadcast(x.shape[:-2], node.inputs[1].shape[:-2])]
+        case "Gemm" if bias := node.input("C"):
+            return [*equal_sizes(node), *_unbroadcast(node.output.shape, bias.shape)]
         case "Reshape" | "Squeeze":
             return [(product(x.shape), product(node.output.shape))]
-    return []
+    return equal_sizes(node)
 
 
 def _unbroadcast(a: Shape, b: Shape) -> list[Shape]:
@@ -134,7 +134,7 @@ def _pins_a_size(node: Node) -> bool:
 
 def _ignores_sizes(node: Node) -> bool:
     if _has_unnamed_size(node.model):
-        return node.op in _PER_CHANNEL
+        return node.op in _PER_CHANNEL or node.op == "Pad"
     if node.op == "Reshape":
         written = zip(node.ints("shape"), node.output.shape, strict=True)
         return all(size > 0 or isinstance(dim, Size) for size, dim in written)
@@ -187,12 +187,12 @@ def _scales_channels(node: Node) -> bool:
 
 @limit("g (float[2,3] x) => (float[2,3,1,1] y) { y = Unsqueeze<axes = [2, 3]>(x) }")
 def reshaping_by_axes(node: Node) -> bool:
-    """the target only inserts one axis, squeezes listed axes and flattens from axis 1, all at fixed sizes."""
-    if not has_only_symbolic_batch(node.model):
-        return True
+    """the target only inserts one axis, squeezes listed axes and flattens from axis 1, and not for every size."""
     if node.op == "Flatten":
         return bool(node.attr("axis") != 1)
     axes = node.ints("axes")
     if not axes or min(axes) < 0 or (node.op == "Unsqueeze" and len(axes) > 1):
         return True
-    return not node.inputs[0].is_static
+    return not (
+        defers_sizes(node.model) or (has_only_symbolic_batch(node.model) and node.inputs[0].is_static)
+    )

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from legalize.ir.graph import Model, Node
+from legalize.ir.graph import Model, Node, Value
 from legalize.ir.sizes import bounds
 from legalize.targets.common._operands import computed, fed
 from legalize.targets.limit import limit, model_limit
-from legalize.targets.opencv._layers import COPIES
+from legalize.targets.opencv._layers import BROADCASTING, COPIES
 
 
 @limit("g (float[4,4] x, float[4] z) => (float[4,4] y) { y = Add(z, x) }")
@@ -21,7 +21,20 @@ def vector_operand(node: Node) -> bool:
     if node.op.startswith("Reduce") and node.arg("axes") is None and not node.attr("keepdims"):
         return node.inputs[0].rank < 2
     stored = node.inputs[: {"MatMul": 2, "Gather": 1}.get(node.op, 0)]
-    return any(value.rank < 2 for value in (*stored, *computed(node), *node.outputs) if value.name)
+    operands = [each for each in computed(node) if not (node.op in BROADCASTING and _is_fed_scalar(each))]
+    return any(value.rank < 2 for value in (*stored, *operands, *node.outputs) if value.name)
+
+
+@limit("g (float x) => (float[1,1] y) <int64[2] s = {1, 1}> { y = Reshape(x, s) }")
+def input_without_axes(node: Node) -> bool:
+    """the target counts no elements in an input of rank 0, until arithmetic has broadcast it."""
+    return node.op not in (*COPIES, *BROADCASTING) and any(map(_is_fed_scalar, computed(node)))
+
+
+def _is_fed_scalar(value: Value) -> bool:
+    while (node := value.producer) is not None and node.op in COPIES:
+        value = node.inputs[0]
+    return node is None and not value.is_constant and value.known_shape == ()
 
 
 @model_limit("""

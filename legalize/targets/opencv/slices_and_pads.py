@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from legalize.analysis.slices import cuts, written_bounds
-from legalize.ir.faults import ARGUMENT, OPERATOR
+from legalize.ir.faults import ARGUMENT, OPERATOR, RANK
 from legalize.ir.graph import Node
 from legalize.ir.sizes import bounds
 from legalize.targets.limit import limit
@@ -55,6 +55,7 @@ def irregular_split(node: Node) -> bool:
     g (float[2,3] x) => (float[2,5] y) { y = Pad<mode = "reflect", pads = [0, 1, 0, 1]>(x) }
 """,
     ARGUMENT.of("mode"),
+    RANK,
 )
 def mirrored_pad_outside_image(node: Node) -> bool:
     """the target only takes padding from the data along the two axes of an image."""

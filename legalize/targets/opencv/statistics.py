@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from legalize.ir.faults import ARGUMENT, OPERATOR
 from legalize.ir.graph import Node
-from legalize.ir.sizes import bounds, product
+from legalize.ir.sizes import Dim, bounds, product
 from legalize.targets.limit import limit
-from legalize.targets.opencv._layers import shape_at_load
 
 SHORTEST_STEADY_ROW = 8
 """Fewer values than this often lie close together by chance."""
@@ -76,4 +75,9 @@ def reduction_beyond_two_axes(node: Node) -> bool:
         return node.arg("axes") is not None
     if len({axis % x.rank for axis in axes}) < len(axes):
         return True
-    return len(axes) >= min(x.rank, 3) or all(shape_at_load(x.shape)[axis] == 1 for axis in axes)
+    return len(axes) >= min(x.rank, 3) or all(may_be_one(x.shape[axis]) for axis in axes)
+
+
+def may_be_one(size: Dim) -> bool:
+    """A layer that has once seen only such sizes on its axes does nothing from then on."""
+    return bounds(size)[0] <= 1 and size % 2 != 0
