@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import onnx
+
 FLOATS = ("float16", "bfloat16", "float", "double")
 _INDICES = ("int32", "int64")
 _NUMBERS = (*FLOATS, *_INDICES, "int8", "int16", "uint8", "uint16", "uint32", "uint64")
@@ -202,3 +204,16 @@ CONTRIB_OPS = {
     ),
 }
 """By name, or by `domain::name`. A node that goes beyond its definition counts as an unknown op."""
+
+_RECENT_OPS = {
+    "Expm1": Definition("input -> output"),
+    "Log1p": Definition("input -> output"),
+    "RMSNormalization": Definition("X, scale: V -> Y: V", {"axis": -1, "epsilon": 1e-5, "stash_type": 1}),
+    "RotaryEmbedding": Definition(
+        "X, cos_cache, sin_cache, position_ids?: int64 -> Y",
+        {"interleaved": 0, "num_heads": int, "rotary_embedding_dim": 0},
+    ),
+    "Swish": Definition("X -> Y", {"alpha": 1.0}),
+}
+"""ONNX's own, which rules write as a step on the way. They need a definition where the installed onnx has none."""
+CONTRIB_OPS |= {op: definition for op, definition in _RECENT_OPS.items() if not onnx.defs.has(op)}

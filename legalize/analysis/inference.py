@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -98,7 +99,7 @@ def _ask_onnx(node: Node, schema: Signature) -> None:
         _trust_declarations(value for value in node.outputs if value.known_dtype is None)
         return
     sizes: dict[str, Dim] = {}
-    types, data = {}, {}
+    types, data = defaultdict[str, onnx.TypeProto](onnx.TypeProto), {}  # an old onnx looks up omitted inputs
     for value in present:
         types[value.name] = declared = type_of(value) if value.container is None else value.container
         for axis, dim in enumerate(value.known_shape or ()):

@@ -62,11 +62,13 @@ def _edit(data: memoryview, message: Span, number: int, edit: Callable[[Span], l
     copied = position = message.start
     while position < message.end:
         tag, after_tag = _read_varint(data, position)
+        if not tag >> 3 or tag & 7 not in (_VARINT, _FIXED64, _DELIMITED, _FIXED32):
+            raise ValueError("not a protobuf message")
         if tag & 7 == _VARINT:
             position = _read_varint(data, after_tag)[1]
         elif tag & 7 in (_FIXED64, _FIXED32):
             position = after_tag + (8 if tag & 7 == _FIXED64 else 4)
-        elif tag & 7 == _DELIMITED:
+        else:
             length, start = _read_varint(data, after_tag)
             position = start + length
             if tag >> 3 == number and position <= message.end:
@@ -74,8 +76,6 @@ def _edit(data: memoryview, message: Span, number: int, edit: Callable[[Span], l
                 size = sum(each.stored_bytes if isinstance(each, Weight) else len(each) for each in payload)
                 pieces += [data[copied:after_tag], _varint(size), *payload]
                 copied = position
-        else:
-            raise ValueError("not a protobuf message")
     if position > message.end:
         raise ValueError("it ends in the middle of a field")
     return [*pieces, data[copied : message.end]]

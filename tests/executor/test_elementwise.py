@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import legalize
+from legalize._schemas import all_ops
 from legalize.executor.registry import find_kernel
 from tests import harness
 from tests.support import assert_executes
@@ -39,7 +40,9 @@ def test_unary(op, opset):
 
 @pytest.mark.parametrize("op", [*OLD, *NEW, "Expm1", "Log1p"])
 def test_unary_keeps_dtype_and_shape(op):
-    for dtype, shape in itertools.product(["float16", "float64"], [(), (0, 2), (3,)]):
+    if op.partition("<")[0] not in all_ops():
+        pytest.skip("the installed onnx lacks it")
+    for dtype, shape in itertools.product(["float16", "float32", "float64"], [(), (0, 2), (3,)]):
         result = call(op.partition("<")[0], np.full(shape, 0.5, dtype))
         assert (result.dtype, result.shape) == (dtype, shape)
 

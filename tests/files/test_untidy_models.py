@@ -150,9 +150,12 @@ def test_the_name_does_not_matter(tmp_path, name):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("syntax", ["onnxtxt", "textproto", "json"])
 def test_text_files_as_windows_saves_them(tmp_path, syntax, encoding):
-    text = onnx.serialization.registry.get(syntax).serialize_proto(CLEAN).decode()
+    serializer = onnx.serialization.registry.get(syntax)
+    text = serializer.serialize_proto(CLEAN).decode()
     (tmp_path / "model.txt").write_text(text, encoding=encoding, newline="\r\n")
-    assert legalize.compare(tmp_path / "model.txt", CLEAN, rtol=0)
+    assert legalize.compare(
+        tmp_path / "model.txt", serializer.deserialize_proto(text, onnx.ModelProto()), rtol=0
+    )
 
 
 def test_external_data(tmp_path):
