@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from legalize._schemas import code_of
+from legalize._tensor_protos import from_array
 from legalize.backends.pieces import Piece, symbolic_dims
 from legalize.executor.registry import Array
 from legalize.io.document import Document
@@ -105,7 +106,7 @@ class Sketch:
             "piece",
             [each.declaration for each in operands.values() if lists_all or not each.is_stored],
             outputs,
-            [numpy_helper.from_array(each.array, name) for name, each in operands.items() if each.is_stored],
+            [from_array(each.array, name) for name, each in operands.items() if each.is_stored],
         )
         return Document(
             onnx.ModelProto(
@@ -116,6 +117,6 @@ class Sketch:
 
 def _attribute(name: str, content: Any) -> onnx.AttributeProto:
     if isinstance(content, np.ndarray):
-        return helper.make_attribute(name, numpy_helper.from_array(content))
+        return helper.make_attribute(name, from_array(content))
     is_empty = isinstance(content, list | tuple) and not content
     return helper.make_attribute(name, content, attr_type=onnx.AttributeProto.INTS if is_empty else None)
