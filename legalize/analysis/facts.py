@@ -42,11 +42,14 @@ _scanned: WeakKeyDictionary[Weight, Facts] = WeakKeyDictionary()
 def facts_of(
     value: Value, *, thorough: bool = False, granted: Callable[[Value], Facts] | None = None
 ) -> Facts:
-    """`thorough` follows longer computations. `granted` adds what the caller has other grounds for."""
+    """`thorough` follows longer computations, and scans large constants.
+
+    `granted` adds what the caller has other grounds for.
+    """
     if value.weight is not None:
         return _of_weight(value.weight)
     known: dict[Value, Facts] = {}
-    lookup = _lookup(known)
+    lookup = _lookup(known, math.inf if thorough else _LARGEST_SCANNED_BYTES)
     for each in _ancestors(value, _FAR if thorough else _NEAR):
         known[each] = _of_result(each.producer, each, lookup)
         if granted:
@@ -136,9 +139,11 @@ def _ancestors(value: Value, most: int) -> list[Value]:
     return order
 
 
-def _lookup(known: Mapping[Value, Facts]) -> Callable[[Value], Facts]:
+def _lookup(
+    known: Mapping[Value, Facts], largest_scanned: float = _LARGEST_SCANNED_BYTES
+) -> Callable[[Value], Facts]:
     def lookup(value: Value) -> Facts:
-        if value.weight is not None and value.weight.nbytes <= _LARGEST_SCANNED_BYTES:
+        if value.weight is not None and value.weight.nbytes <= largest_scanned:
             return _of_weight(value.weight)
         return known.get(value) or _of_result(None, value, lookup)
 

@@ -129,6 +129,14 @@ def test_distribution(node, backend, rule, mean, deviation):
     np.testing.assert_allclose([drawn.mean(), drawn.std()], [mean, deviation], atol=0.06)
 
 
+def test_quantized_table_of_many_rows():
+    text = """g (int64[2,3] ids) => (float[2,3,512] y) <float s = {0.1}> {
+        e = Gather(T, ids) y = DequantizeLinear(e, s) }"""
+    model, table = as_model(text, 11), np.random.default_rng(0).integers(0, 256, (8200, 512), np.uint8)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(table, "T"))
+    assert_legalizes(model, "opencv@4.14")
+
+
 def test_quantized_table_and_pool_need_no_cast():
     text = """g (int64[N] ids, float[N,1,4,4] x) => (float[N,2] y, float[N,1,2,2] z)
         <int8[3,2] table = {1, -2, 100, -128, 127, 0}, float s = {0.05}, uint8 zero = {128}> {
