@@ -93,6 +93,13 @@ def test_shift_that_is_meant_for_size_1_is_refused():
     assert_refused(image_model(body, 4), TARGET, "--input-shape")
 
 
+def test_range_whose_rewrite_would_be_empty_at_size_1_is_refused():
+    text = """g (float[N,5] x) => (int64[?] y) <int64 first = {0}, int64 start = {-1}, int64 step = {2}> {
+        shape = Shape(x) count = Gather(shape, first) y = Range(start, count, step)
+    }"""
+    assert_refused(text, TARGET, "--input-shape", opset=13)
+
+
 def test_unnamed_sizes():
     text = """g (float[?,?] x) => (float[?,?] y) <int64[4] pads = {0, 0, 0, 1}> { y = Pad<mode = "MODE">(x, pads) }"""
     assert_legalizes(text.replace("MODE", "edge"), TARGET, opset=11, rule="pad-reshaped")

@@ -27,7 +27,7 @@ def size_checked_at_load(node: Node) -> bool:
     """the target checks this operator's sizes when it loads the model."""
     if has_only_symbolic_batch(node.model):
         return bool(size_needed_at_load(node))
-    if computed(node) and (_results(node, {}, is_deferred=True) is None or _refills_empty_slice(node)):
+    if computed(node) and (_results(node, {}, is_deferred=True) is None or _refills_empty_axis(node)):
         raise Decline("an input has a symbolic size", fed_sizes(node.model))
     return False
 
@@ -105,8 +105,12 @@ def _results(node: Node, guesses: _Guesses, is_deferred: bool) -> _Guesses | Non
     return None
 
 
-def _refills_empty_slice(node: Node) -> bool:
-    """Where a slice is joined or padded along the axis that it cuts, the model is meant for short axes too."""
+def _refills_empty_axis(node: Node) -> bool:
+    """Where what may be empty is made longer again, the model is meant for such short axes too."""
+    if node.op == "Concat":
+        lengths = [part.shape[node.axis()] for part in node.inputs]
+        if any(bounds(each)[0] < 1 for each in lengths) and any(isinstance(each, int) for each in lengths):
+            return True
     sources = (each.producer for each in node.inputs if node.op in ("Concat", "Pad"))
     return any(
         source.output.shape[axis] != node.output.shape[axis] and (node.op == "Pad" or axis == node.axis())
