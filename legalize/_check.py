@@ -41,7 +41,7 @@ def survey(job: Job, cuts: Cuts) -> list[Violation]:
         cut.run()  # raises, and blames the model if it cannot run at all
         raise
     if isinstance(outcome, Stuck):
-        advice = advise_on(job, cuts, Blocked(manager, outcome.faults))
+        advice = advise_on(replace(job, verify="passes"), cuts, Blocked(manager, outcome.faults))
         stuck = {fault.node.origin: fault.node for fault in outcome.faults if fault.node}
         unmet = {fault.feature for fault in outcome.faults if not fault.node}
         # If a pin was tried in vain, this model has no symbolic sizes left to hint at.

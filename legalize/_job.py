@@ -52,6 +52,8 @@ class Job:
     """Those about the arguments."""
     original: Original | None = None
     """The user's model, if the document was cut from it."""
+    is_trial: bool = False
+    """Whether all that matters is that it is not refused. Only an unmet condition makes verification refuse."""
 
     @property
     def rest(self) -> Document | None:
@@ -89,7 +91,10 @@ class Job:
         changed = changed or repair_what_only_the_checker_sees(model, self.document)
         result = self._rewrite(manager) if changed else Written(self.document, model)
         findings = Findings()
-        if self.verify != "off" and changed:
+        is_certain = self.is_trial and not any(
+            each.is_conditional for root in manager.steps for each in root.walk()
+        )
+        if self.verify != "off" and changed and not is_certain:
             announce("verifying")
             findings = verifier.with_own_noise(self._verify(verifier, manager, result.model, ""), widening)
             findings.whole = self._verify_cuts(verifier, result.model, findings.whole)
@@ -131,14 +136,8 @@ class Job:
         )
         return replace(result.document, data_files=source.data_files), report, verifier
 
-    def rehearse(self, exhaustive: bool = False) -> None:
-        """Raises Blocked where `run` would, without the cost of verifying."""
-        model = load(self.document, self.input_shapes)
-        if not is_legal(model, self.target):
-            self._rewrite(PassManager(model, self.target, self.passes, exhaustive=exhaustive), checked=False)
-
-    def _rewrite(self, manager: PassManager, checked: bool = True) -> Written:
-        outcome = attempt(manager, checked)
+    def _rewrite(self, manager: PassManager) -> Written:
+        outcome = attempt(manager, checked=True)
         if isinstance(outcome, Stuck):
             raise Blocked(manager, outcome.faults)
         if complaint := outcome.complaint:

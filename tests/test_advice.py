@@ -66,6 +66,11 @@ def test_flags_combine_and_none_is_idle():
             )
 
 
+def test_a_version_that_only_passes_under_an_unmet_condition_is_not_advised():
+    model = onnx.parser.parse_model((harness.CASES / "caffe2/constant_double_range.onnxtxt").read_text())
+    assert not assert_refused(model, "opencv@4.5", "float64").flags
+
+
 def test_a_pin_that_cannot_help_is_not_advised():
     text = """<ir_version: 8, opset_import: ["" : 9, "acme" : 1]>
     g (float[T,1,2] raw, float[1,3,2] w, float[1,3,3] r) => (float[T,1,1,3] y) <float[T,1,2] x> {

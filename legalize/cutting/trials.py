@@ -1,4 +1,4 @@
-"""Finding out, without verification, what keeps a model from being legalized under some cuts."""
+"""From a job and the cuts that the user allows to the job that is run, in earnest or on trial."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ from legalize.cutting.original import Original
 from legalize.cutting.splitting import split
 from legalize.cutting.tailoring import Tailored, tailor
 from legalize.io.document import Document
+from legalize.ir.loading import load
+from legalize.rewrite.attempt import Written, attempt
 from legalize.rewrite.blocked import Blocked
+from legalize.rewrite.manager import PassManager
 
 
 def cut_job(job: Job, cuts: Cuts) -> Job:
@@ -21,7 +24,9 @@ def cut_job(job: Job, cuts: Cuts) -> Job:
         return replace(job, input_shapes=cuts.input_shapes)
     original = Original(tailored, job.inputs, job.seed)
     return replace(
-        _on(job, tailored.front),
+        job,
+        document=tailored.front,
+        input_shapes={},
         inputs=original.inputs_for(tailored.front),
         caveats=[*job.caveats, *tailored.caveats()],
         original=original,
@@ -30,11 +35,8 @@ def cut_job(job: Job, cuts: Cuts) -> Job:
 
 def try_out(job: Job, cuts: Cuts) -> None:
     """Raises Blocked if the job would be refused with these cuts."""
-    tailored = _tailored(job, cuts)
-    if tailored is None:
-        replace(job, input_shapes=cuts.input_shapes).rehearse()
-    elif tailored.parts is None:
-        _on(job, tailored.front).rehearse()
+    verify = "off" if job.verify == "off" else "passes"
+    replace(cut_job(job, cuts), verify=verify, strict=False, is_trial=True).run()
 
 
 def _tailored(job: Job, cuts: Cuts) -> Tailored | None:
@@ -45,19 +47,14 @@ def _tailored(job: Job, cuts: Cuts) -> Tailored | None:
 
     def obstacles(front: Document) -> set[str] | None:
         announce("looking for the place to split")
-        try:
-            _on(job, front).rehearse(exhaustive=True)
-        except Blocked as blocked:
-            refusals.append(blocked)
-            return blocked.origins
-        return None
+        manager = PassManager(load(front), job.target, job.passes)
+        if isinstance(outcome := attempt(manager), Written):
+            return None
+        refusals.append(Blocked(manager, outcome.faults))
+        return refusals[-1].origins
 
     if (parts := split(tailored.document, obstacles)) is None:
         raise refusals[0]
     if complaint := parts.rest.checker_complaint():
         raise InvalidModelError(f"the model is not valid: {complaint}")
     return replace(tailored, parts=parts)
-
-
-def _on(job: Job, document: Document) -> Job:
-    return replace(job, document=document, input_shapes={})
