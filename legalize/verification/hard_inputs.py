@@ -9,18 +9,23 @@ from typing import Any
 from legalize.executor.interpreter import NotRunnableError
 from legalize.ir.graph import Value
 from legalize.ir.programs import FrozenNode
-from legalize.ir.sizes import leaves
 from legalize.verification import hard_values
 from legalize.verification.filling import Operand, fillings
 from legalize.verification.hard_values import ValueClass
 from legalize.verification.operands import constants_of, is_variable
-from legalize.verification.samples import Recipe, Sample, Sampler, is_mask, valid_indices
+from legalize.verification.samples import (
+    SIZE_LIKE,
+    Recipe,
+    Sample,
+    Sampler,
+    is_mask,
+    sized_by_data,
+    valid_indices,
+)
 from legalize.verification.size_trials import other_sizes
 
 _WORK_PER_CLASS = 2**21
 _LARGEST_CONSTANT = 10**4
-_SIZE_LIKE = 8
-"""Where sizes depend on the data, an input of so few elements may hold some, and so stays below this."""
 
 
 def hard_inputs(
@@ -55,10 +60,7 @@ def hard_inputs(
 
 
 def _operands(sample: Sample, nodes: Sequence[FrozenNode], sampler: Sampler) -> Iterator[Operand]:
-    shapes = {value.known_shape for node in nodes for value in node.outputs if value is not None}
-    is_sized_by_data = None in shapes or any(
-        atom.kind != "input" for shape in shapes for dim in shape or () for atom in leaves(dim)
-    )
+    is_sized_by_data = sized_by_data(value for node in nodes for value in node.outputs if value is not None)
     for value, array in sample.feeds.items():
         if not is_variable(value, sample.feeds):
             continue
@@ -67,7 +69,7 @@ def _operands(sample: Sample, nodes: Sequence[FrozenNode], sampler: Sampler) -> 
             yield Operand(value, array, low, max(low, high), is_whole=True, is_index=True)
         elif is_mask(value):
             yield Operand(value, array, 0, 1, is_whole=True)
-        elif is_sized_by_data and array.size <= _SIZE_LIKE:
-            yield Operand(value, array, -_SIZE_LIKE, _SIZE_LIKE)
+        elif is_sized_by_data and array.size <= SIZE_LIKE:
+            yield Operand(value, array, -SIZE_LIKE, SIZE_LIKE)
         else:
             yield Operand(value, array)

@@ -19,6 +19,8 @@ from legalize.verification.overflow import may_overflow, undefined_elements
 from legalize.verification.samples import Recipe, size_in
 
 _NOISE_ULPS = 4
+_NOISE_PERIOD = 65_521
+"""A prime. To draw every number of a large tensor would take longer than to compute it."""
 _WORK_PER_NODE = 4000
 """Calling a kernel takes about as long as this many elements do."""
 
@@ -91,12 +93,11 @@ def jittered(array: Any, random: np.random.Generator, absolute: float = 0.0) -> 
     """A float array, moved by a few units in the last place."""
     if not isinstance(array, np.ndarray) or array.dtype.kind != "f":
         return array
-    noise = random.uniform(-1, 1, array.shape)
+    pattern = random.uniform(-1, 1, min(array.size, _NOISE_PERIOD)).astype(np.result_type(array, np.float32))
     with np.errstate(all="ignore"):
-        moved = np.asarray(
-            array + noise * (_NOISE_ULPS * np.finfo(array.dtype).eps * np.abs(array) + absolute), array.dtype
-        )
-    return np.where(np.isfinite(moved), moved, array)
+        reach = np.abs(array, dtype=pattern.dtype) * (_NOISE_ULPS * np.finfo(array.dtype).eps) + absolute
+        moved = np.asarray(array + np.resize(pattern, array.shape) * reach, array.dtype)
+    return moved if (is_finite := np.isfinite(moved)).all() else np.where(is_finite, moved, array)
 
 
 def is_unpredictable(node: Node) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,9 @@ from legalize.ir.graph import Model, Value
 from legalize.ir.sizes import Dim, evaluate, leaves
 from legalize.verification.input_uses import IndexRange, index_ranges, least_plain
 from legalize.verification.size_search import Sizes, SizeSearch
+
+SIZE_LIKE = 8
+"""Where sizes depend on the data, an input of so few elements may hold some, and so stays below this."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Sampler:
         self.index_ranges = {
             value: index_ranges(value) for value in self.inputs if not is_float(value.known_dtype)
         }
+        self.rates: set[Value] = set()
+        """Float inputs that are drawn near 1, since the work may grow with them or with their inverse."""
         self._drawn = 0
 
     def recipes(self, number: int) -> Iterator[Recipe]:
@@ -89,6 +94,8 @@ class Sampler:
             return np.array([recipe.number(dim) for dim in value.dims()]).astype(value.dtype).reshape(shape)
         if value.dtype == bool or is_mask(value):
             return self._mask(shape).astype(value.dtype)
+        if value in self.rates:
+            return np.asarray(self.random.uniform(0.9, 1.3, shape), value.dtype)
         if is_float(value.dtype):
             drawn = self.random.standard_normal(shape, np.float32)
             return np.asarray(np.abs(drawn) % 0.9 + 0.05 if recipe.positive else drawn, value.dtype)
@@ -119,6 +126,13 @@ class Sampler:
         magnitudes = self.random.integers(1, 3 if recipe.positive else 8, shape)
         signed = value.dtype.kind == "i" and not recipe.positive
         return np.asarray(magnitudes * self.random.choice([-1, 1], shape) if signed else magnitudes)
+
+
+def sized_by_data(values: Iterable[Value]) -> bool:
+    shapes = {value.known_shape for value in values}
+    return None in shapes or any(
+        atom.kind != "input" for shape in shapes for dim in shape or () for atom in leaves(dim)
+    )
 
 
 def is_mask(value: Value) -> bool:

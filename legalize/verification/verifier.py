@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from legalize._errors import LegalizeError
+from legalize._schemas import is_float
 from legalize.analysis.facts import swept
 from legalize.executor.interpreter import ExecutionError, NotRunnableError
 from legalize.ir.graph import Graph, Model, Node, Value
@@ -29,13 +30,13 @@ from legalize.verification.premises import Premises
 from legalize.verification.regions import is_same_computation, stated_dtypes
 from legalize.verification.replay import HardReplay, Replay, weave
 from legalize.verification.running import is_unpredictable
-from legalize.verification.samples import Recipe, Sample, Sampler
+from legalize.verification.samples import SIZE_LIKE, Recipe, Sample, Sampler, sized_by_data
 from legalize.verification.situations import made_of_sizes
 from legalize.verification.stress import Outcome, Stress
 from legalize.verification.whole import WholeComparer
 from legalize.verification.widened import compare_widened
 
-_SMALL_MODEL_ELEMENTS = 200_000
+_SMALL_MODEL_ELEMENTS, _SAMPLES_OF_SMALL = 200_000, 3
 _WORK_ON_HARD_INPUTS, _FEWEST_CLASSES = 2**24, 4
 _OFF = Comparison(Verdict.NOT_RUN, detail="verification is off")
 
@@ -72,6 +73,10 @@ class Verifier:
         self._steering = Steering(*[model.graph] * bool(self._branches))
         self._given = None if inputs is None else read_inputs(inputs, model.graph.inputs)
         self._count = _sample_count(model, self.sampler)
+        if self._count < _SAMPLES_OF_SMALL and sized_by_data(
+            value for node in model.graph.walk() for value in node.outputs if value.name
+        ):
+            self.sampler.rates = set(filter(_may_be_a_rate, model.graph.inputs))
         self._random_node = next((node for node in model.graph.walk() if is_unpredictable(node)), None)
         self._steps: Sequence[Step] = ()
         self._verdicts: dict[Step, list[Comparison]] = defaultdict(list)
@@ -241,8 +246,13 @@ def _sample_count(model: Model, sampler: Sampler) -> int:
         math.prod(value.static_shape) + 100 for node in nodes for value in node.operands if value.is_static
     )
     if all(total < _SMALL_MODEL_ELEMENTS for total in accumulate(sizes)):
-        return 3
+        return _SAMPLES_OF_SMALL
     return 2 if sampler.sizes.axes or any(node.graphs for node in nodes) else 1
+
+
+def _may_be_a_rate(value: Value) -> bool:
+    """Such as the speed of speech, or the factor of a Resize."""
+    return is_float(value.known_dtype) and value.is_static and math.prod(value.static_shape) <= SIZE_LIKE
 
 
 def _is_doubtful(sample: Sample) -> bool:
