@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from legalize._errors import LegalizeError
@@ -18,7 +18,7 @@ from legalize.io.reading import ModelSource, read
 from legalize.ir.declarations import InputShapes
 from legalize.ir.exporting import export_model
 from legalize.ir.loading import load
-from legalize.targets.catalog import TargetName, find_target
+from legalize.targets.catalog import OPSETS, TargetName, find_target
 from legalize.verification.comparison import checked_tolerance
 from legalize.verification.given_inputs import Inputs
 from legalize.verification.verifier import Verifier
@@ -33,7 +33,7 @@ class Diagnosis:
 
 def diagnose(
     source: ModelSource,
-    target_name: TargetName,
+    target_name: TargetName | None,
     backend_python: Interpreter | None = None,
     folder: Path | None = None,
     *,
@@ -45,7 +45,8 @@ def diagnose(
     seed: int = 0,
 ) -> Diagnosis:
     """With a finding, the minimal model, its inputs and its expected outputs are written to the folder."""
-    target, tolerance = find_target(target_name), checked_tolerance(rtol, atol, seed)
+    target = find_target(target_name or f"opset@{OPSETS[-1]}")
+    tolerance = replace(checked_tolerance(rtol, atol, seed), rtol=max(rtol, target.tolerance))
     choices, document = choose_backends(target, backend_python, driver), read(source)
     if folder is not None:
         _check_folder(folder, document)

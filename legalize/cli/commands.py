@@ -200,7 +200,7 @@ def compare(
 @_commands.command()
 def bisect(
     model: options.Model,
-    targets: options.Targets,
+    targets: options.OptionalTargets = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="DIR", help="Write a minimal model and its inputs here."),
@@ -214,7 +214,10 @@ def bisect(
     seed: options.Seed = 0,
 ) -> None:
     """Find the first node at which the real backend fails or departs from the executor."""
-    target, sampling = options.one_target(targets), options.sampling(input_shape, inputs, rtol, atol, seed)
+    if not targets and driver is None:
+        raise LegalizeError("name the backend, with --target or --driver")
+    target = options.one_target(targets) if targets else None
+    sampling = options.sampling(input_shape, inputs, rtol, atol, seed)
     with progress():
         from legalize.backends.diagnosis import diagnose
 

@@ -25,15 +25,14 @@ class Verify(StrEnum):
 
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX file.", readable=False)]
-Targets = Annotated[
-    list[str],
-    Option(
-        "--target",
-        "-t",
-        metavar="TARGET",
-        help="Such as caffe2, mxnet@1.4, opset@11 or my_npu.toml. See `legalize targets`.",
-    ),
-]
+_TARGET = Option(
+    "--target",
+    "-t",
+    metavar="TARGET",
+    help="Such as caffe2, mxnet@1.4, opset@11 or my_npu.toml. See `legalize targets`.",
+)
+Targets = Annotated[list[str], _TARGET]
+OptionalTargets = Annotated[list[str] | None, _TARGET]
 InputShapes = Annotated[
     list[str] | None,
     Option("--input-shape", metavar="NAME:SIZES", help="Pin an input, as in x:1,3,224,224. Repeatable."),

@@ -139,7 +139,7 @@ def test_another_dtype_is_a_caveat_and_another_shape_a_fault(tmp_path):
 
 def test_bisect_takes_a_driver(tmp_path):
     path = driver(tmp_path, result="[each + (b'Sigmoid' in open(path, 'rb').read()) for each in results]")
-    ran = run("bisect", write(tmp_path / "m.onnx", IMAGE, 13), "-t", "opset@13", "--driver", path)
+    ran = run("bisect", write(tmp_path / "m.onnx", IMAGE, 13), "--driver", path)
     assert ran.status == 1
     assert "goes wrong first at Sigmoid" in ran.out
 
