@@ -130,7 +130,8 @@ def _bisect(
 
     @cache
     def from_node(start: int) -> Symptom | None:
-        return trial(cutter.cut(start, end, results_of(cutter.nodes[end - 1])))
+        piece = cutter.cut(start, end, results_of(cutter.nodes[end - 1]))
+        return trial(piece) if piece.can_be_fed else None
 
     culprit = cutter.nodes[end - 1]
     ancestors = set(cutter.cut(0, end, results_of(culprit)).nodes)

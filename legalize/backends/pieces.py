@@ -29,6 +29,15 @@ class Piece:
     case: Case
     nodes: Sequence[Node]
 
+    @property
+    def can_be_fed(self) -> bool:
+        """Not if it was cut at a sequence, say."""
+        graph = self.document.skeleton.graph
+        return {each.name for each in graph.input} <= {
+            *self.case.feeds,
+            *(each.name for each in graph.initializer),
+        }
+
     def files(self) -> dict[str, bytes]:
         """All that it takes to see it go wrong."""
         contents = b"".join(self.document.chunks()), npz_bytes(self.case.feeds), npz_bytes(self.case.expected)

@@ -38,6 +38,18 @@ def header_faults(model: Model, target: Target, trial: Trial) -> Iterator[tuple[
             yield Evidence(piece, symptom), [*known_limits(load(piece.document)), *_headers(model, target)]
 
 
+def total_failure(model: Model, trial: Trial) -> Evidence | None:
+    """Where not one plain model comes out right, the driver is broken, and a search could only go astray."""
+    matrix = Operand("x", _IMAGE.array[0, 0])
+    sketches = _rectifier(model.proto, matrix), _rectifier(model.proto), *_products(model.proto)
+    found = []
+    for piece in filter(None, (each.piece() for each in sketches)):
+        if (symptom := trial(piece)) is None:
+            return None
+        found.append(Evidence(piece, symptom))
+    return next(iter(found), None)
+
+
 def _headers(model: Model, target: Target) -> Iterator[Table]:
     """The nearest first."""
     yield from ({"ir_version": each} for each in range(model.ir_version - 1, 2, -1))
@@ -57,7 +69,10 @@ def fixed_sizes(piece: Piece, model: Model, trial: Trial) -> Iterator[tuple[Evid
 
 def input_dtypes(model: Model, target: Target, trial: Trial) -> Iterator[tuple[Evidence, Table]]:
     """No rule changes an input, so this only makes a refusal plainer."""
-    for dtype in dict.fromkeys(value.dtype for value in model.graph.inputs if value.dtype != np.float32):
+    dtypes = (value.known_dtype for value in model.graph.inputs)
+    for dtype in dict.fromkeys(
+        each for each in dtypes if each is not None and each.kind in "biuf" and each != np.float32
+    ):
         x = [Operand("x", np.ones(_IMAGE.array.shape, dtype))]
         readers: dict[str, Table] = {
             "Identity": {},
@@ -73,8 +88,7 @@ def input_dtypes(model: Model, target: Target, trial: Trial) -> Iterator[tuple[E
 
 def half_precision(model: Model, laboratory: Laboratory) -> Iterator[tuple[Evidence, Table]]:
     """A product that is off by far more than float32 explains, and no more than 16 bits do."""
-    square = Sketch(model.proto, "Mul", [_IMAGE, replace(_IMAGE, name="z")], {})
-    for piece in filter(None, (square.piece(), _convolution(model.proto).piece())):
+    for piece in filter(None, (each.piece() for each in _products(model.proto))):
         symptom = laboratory.symptom_of(piece, _SINGLE)
         if symptom and not laboratory.symptom_of(piece, _HALF):
             detail = f"it computes in 16 bits or so: in a plain {piece.nodes[0].op}, {symptom.detail}"
@@ -83,6 +97,10 @@ def half_precision(model: Model, laboratory: Laboratory) -> Iterator[tuple[Evide
 
 def _rectifier(header: onnx.ModelProto, x: Operand = _IMAGE) -> Sketch:
     return Sketch(header, "Relu", [x], {})
+
+
+def _products(header: onnx.ModelProto) -> list[Sketch]:
+    return [Sketch(header, "Mul", [_IMAGE, replace(_IMAGE, name="z")], {}), _convolution(header)]
 
 
 def _convolution(header: onnx.ModelProto) -> Sketch:

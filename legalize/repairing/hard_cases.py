@@ -22,8 +22,8 @@ _WORK, _FEWEST_CLASSES = 2**27, 3
 _CASES_PER_CLASS = 2
 
 
-def hard_cases(model: Model, verifier: Verifier, seed: int, largest: float) -> list[tuple[str, Case]]:
-    """Each with the name of its class of values. The verifier has samples for a model of the same interface.
+def hard_cases(model: Model, verifier: Verifier, seed: int, largest: float) -> list[Case]:
+    """The verifier has samples for a model of the same interface.
 
     Inputs on which a tensor overflows `largest`, or becomes NaN, lie outside what the model is made for.
     """
@@ -37,7 +37,7 @@ def hard_cases(model: Model, verifier: Verifier, seed: int, largest: float) -> l
     count = max(_WORK // max(usual.work, 1), _FEWEST_CLASSES)
     drawn = hard_inputs(start, program.instructions, (), Sampler(model, seed), count)
     cases = []
-    for values, of_class in groupby(drawn, key=lambda each: each[0]):
+    for _, of_class in groupby(drawn, key=lambda each: each[0]):
         for _, recipe, hard in islice(of_class, _CASES_PER_CLASS):
             run = _Run(recipe, largest, _WORK + 4 * usual.work)
             if (
@@ -45,7 +45,7 @@ def hard_cases(model: Model, verifier: Verifier, seed: int, largest: float) -> l
                 and run.out_of_range <= usual.out_of_range
                 and not run.overflow
             ):
-                cases.append((values.name, case))
+                cases.append(case)
     return cases
 
 

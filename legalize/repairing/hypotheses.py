@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from legalize._schemas import DTYPES_BY_NAME
 from legalize.analysis import features
 from legalize.backends.bisection import Trial
 from legalize.backends.pieces import is_bookkeeping
+from legalize.backends.trials import is_serializable
 from legalize.ir.decline import Decline
 from legalize.ir.graph import Model, Node, Value
 from legalize.repairing.laboratory import Evidence
@@ -20,7 +22,7 @@ from legalize.repairing.variations import named_inputs, variations
 from legalize.targets.barriers import Barrier
 from legalize.targets.catalog import built_in_names, find_target
 from legalize.targets.constraints import is_default
-from legalize.targets.entries import Table
+from legalize.targets.entries import Table, dtype_names
 from legalize.targets.forms import EXACTLY
 from legalize.targets.limit import ModelLimit, NodeLimit, all_limits
 
@@ -45,7 +47,7 @@ def necessary_features(evidence: Evidence, node: Node, trial: Trial) -> Table:
         if evidence.recurs_in(symptom := trial(piece)):
             # A node may have two faults, of which neither shows as necessary beside the other.
             sketch = varied if variation.is_plainer else sketch
-        elif symptom is None or symptom.output:  # to run at all is a gain too
+        elif symptom is None or (symptom.output and variation.is_plainer):  # to run at all is a gain too
             necessary.append(variation.feature)
     return reduce(merged, necessary, {})
 
@@ -77,18 +79,30 @@ def kind_of(node: Node) -> Table:
     with suppress(Decline):
         form["rank"] = node.inputs[0].rank
         if (dtype := node.data_type or node.output.dtype) != np.float32:  # a way out must not be less precise
-            form["dtypes"] = [dtype.name]
+            form |= dtype_names(frozenset([dtype]))
+    arguments = {
+        name: constraint for name in _settings(node) if (constraint := _as_it_is(node, name)) is not None
+    }
+    return form | ({"attributes": arguments} if arguments else {})
+
+
+def _settings(node: Node) -> Iterator[str]:
+    """The arguments that are not at their defaults, and those that choose a method even so."""
     for name, given in features.given_parameters(node):
-        with suppress(Decline):
-            value = features.argument(node, features.canonical_name(node.op, name))
-            elements = value if isinstance(value, list) else [value]
-            if not is_default(node, name) and all(type(each) in (int, float, str) for each in elements):
-                is_sizes = isinstance(given, Value) and name not in ("axes", "steps")
-                if not is_sizes:
-                    form = merged(
-                        form, {"attributes": {name: {EXACTLY: value} if value is elements else value}}
-                    )
-    return form
+        if not (isinstance(given, Value) and name not in ("axes", "steps")) and not is_default(node, name):
+            yield name
+    yield from (name for name in node.signature.defaults if name.endswith("mode"))
+
+
+def _as_it_is(node: Node, name: str) -> Any:
+    with suppress(Decline):
+        value = features.argument(node, features.canonical_name(node.op, name))
+        is_named = name != "to" or value in DTYPES_BY_NAME
+        if is_named and all(
+            type(each) in (int, float, str) for each in (value if isinstance(value, list) else [value])
+        ):
+            return {EXACTLY: value} if isinstance(value, list) else value
+    return None
 
 
 def very_node(node: Node) -> Table:
@@ -109,8 +123,13 @@ def guesses(model: Model) -> Iterator[Table]:
     yield from known_limits(model)
     for node in reversed(nodes):
         yield from (forbidding(node, {"limits": [each.name]}) for each in _quirks_of(node))
-        if node not in model.graph.nodes or (len(nodes) > 1 and is_bookkeeping(node.output)):
+        is_unseen = is_bookkeeping(node.output) or not is_serializable(
+            node.output
+        )  # so it was never tried alone
+        if node not in model.graph.nodes or (len(nodes) > 1 and is_unseen):
             yield forbidding(node, {})
+    everywhere = (each for node in nodes for each in _quirks_of(node) if each in _quirks_by_op()[""])
+    yield from ({"limits": [each.name]} for each in dict.fromkeys(everywhere))
     yield from (forbidding(node, form) for node in reversed(nodes) if (form := very_node(node)))
 
 

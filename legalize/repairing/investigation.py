@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 
 from legalize._errors import VerificationError
@@ -14,7 +15,7 @@ from legalize.ir.loading import load
 from legalize.repairing import demands, hypotheses
 from legalize.repairing.hypotheses import forbidding
 from legalize.repairing.isolation import isolate
-from legalize.repairing.laboratory import Evidence, Laboratory, digest, piece_of
+from legalize.repairing.laboratory import Evidence, Laboratory, agree, digest, piece_of
 from legalize.repairing.lessons import Lesson, taught, unlearned
 from legalize.rewrite.attempt import Written, attempt
 from legalize.rewrite.manager import PassManager
@@ -29,6 +30,9 @@ _MAX_DEPTH = 3
 _MOST_FAULTS = 12
 """In the plans for one piece."""
 _LARGEST_PIECE = 16
+_FEW_TRIES = 8
+_DRIFT, _STRICTER = 30, (1 / 4, 1 / 16, 1 / 64)
+"""Multiples of the tolerance: the most that errors add up to, and what a single node is then held to."""
 
 _Plan = tuple[Table, Piece]
 """An addition to the target, and what becomes of a piece under it."""
@@ -44,16 +48,42 @@ class Investigation:
 
     def explain(self, evidence: Evidence, target: Target) -> tuple[Evidence, list[Lesson]]:
         """The smallest piece that goes wrong, and what to add to the target. Nothing if it is inexplicable."""
-        if lesson := next(self._demands(evidence, target), None):
+        model = load(evidence.piece.document)
+        if lesson := next(self._demands(evidence, model, target), None):
             return lesson.evidence, [lesson]
+        if not self.laboratory.working_ops and (plain := demands.total_failure(model, self._trial)):
+            return plain, []
         smallest = isolate(evidence, self._trial)
+        may_drift = len(smallest.piece.nodes) > 1 and target.tolerance < demands.HALF_TOLERANCE
+        if may_drift and (source := self._source_of_drift(smallest)):
+            stricter, smallest = source
+            return smallest, stricter._lessons(smallest, target, depth=0)
         return smallest, self._lessons(smallest, target, depth=0)
 
-    def unfit_input(self, model: Model, target: Target) -> Lesson | None:
-        return next(self._settings(demands.input_dtypes(model, target, self._trial)), None)
+    def behind_noise(self, evidence: Evidence) -> Evidence | None:
+        """A difference that rounding could explain may yet begin at a node that is wrong on exact inputs."""
+        strict = partial(self.laboratory.symptom_of, tolerance=self.tolerance, excusing=False)
+        smallest = isolate(evidence, strict, most_tries=_FEW_TRIES)
+        return smallest if self._trial(smallest.piece) else None
 
-    def _demands(self, evidence: Evidence, target: Target) -> Iterator[Lesson]:
+    def _source_of_drift(self, evidence: Evidence) -> tuple[Investigation, Evidence] | None:
+        """Small errors add up until a later node shows them. A stricter look finds a node that makes them."""
+        if not evidence.symptom.output or self._scaled(_DRIFT)._trial(evidence.piece):
+            return None
+        for stricter in map(self._scaled, _STRICTER):
+            if len((source := isolate(evidence, stricter._trial, most_tries=0)).piece.nodes) == 1:
+                return stricter, source
+        return None
+
+    def _scaled(self, factor: float) -> Investigation:
+        return replace(self, tolerance=Tolerance(self.tolerance.rtol * factor, self.tolerance.atol * factor))
+
+    def unfit_input(self, evidence: Evidence, target: Target) -> list[Lesson]:
+        """A dtype among the piece's inputs that the backend cannot be fed."""
         model = load(evidence.piece.document)
+        return list(islice(self._settings(demands.input_dtypes(model, target, self._trial)), 1))
+
+    def _demands(self, evidence: Evidence, model: Model, target: Target) -> Iterator[Lesson]:
         if not evidence.symptom.output:
             for plain, additions in demands.header_faults(model, target, self._trial):
                 yield from self._cures(plain, target, additions)
@@ -90,11 +120,10 @@ class Investigation:
         can_be_varied = not (others or node.graphs or node.domain)
         if can_be_varied and (necessary := hypotheses.necessary_features(evidence, node, self._trial)):
             return necessary, True
-        # The second kind of node that goes wrong for no reason speaks against the whole op.
+        # Of an op that runs, only the second kind of node to go wrong speaks against the whole.
+        runs = bool(evidence.symptom.output) or node.op in self.laboratory.working_ops
         is_second = any(form.op == node.op and "rank" in form.table for form in target.forms)
-        return hypotheses.kind_of(
-            node
-        ) if node.op in self.laboratory.working_ops and not is_second else {}, False
+        return hypotheses.kind_of(node) if runs and not is_second else {}, False
 
     def _cures(self, evidence: Evidence, target: Target, additions: Iterable[Table]) -> Iterator[Lesson]:
         plans = self._plans(evidence.piece, target, additions)
@@ -116,20 +145,25 @@ class Investigation:
         """Of additions that lead to the same plan, the first."""
         seen = {digest(each.document) for each in (piece, self._plan(piece, target)) if each}
         for addition in additions:
-            if (plan := self._plan(piece, amended(target, addition))) and (
-                key := digest(plan.document)
-            ) not in seen:
+            plan = self._plan(piece, amended(target, addition))
+            if plan and (key := digest(plan.document)) not in seen:
                 seen.add(key)
                 yield addition, plan
 
     def _plan(self, piece: Piece, target: Target) -> Piece | None:
+        """None unless there is one that computes the same, which a conditional rule may not on these inputs."""
+        self.laboratory.count_plan()
+        manager = PassManager(load(piece.document), target, self.passes)
         try:
-            outcome = attempt(PassManager(load(piece.document), target, self.passes), checked=True)
+            outcome = attempt(manager, checked=True)
         except VerificationError:  # a guess can make rules undo each other
             return None
         if not isinstance(outcome, Written) or outcome.complaint:
             return None
-        return piece_of(outcome.document, piece.case.feeds)
+        approximation = sum(step.error_bound for step in manager.steps)
+        tolerance = replace(self.tolerance, atol=self.tolerance.atol + approximation)
+        plan = piece_of(outcome.document, piece.case.feeds)
+        return plan if plan and agree(piece.case, plan.case, tolerance) else None
 
     def _trial(self, piece: Piece) -> Symptom | None:
         return self.laboratory.symptom_of(piece, self.tolerance)
@@ -150,7 +184,6 @@ def _mildest_first(plans: Iterator[_Plan], model: Model, is_shown: bool) -> Iter
 
 def _subject(addition: Table, model: Model) -> Node | None:
     """The last node that the addition is about."""
-    ops = [each["op"] for each in addition.get("forbid", ())] + [
-        each["before"] for each in addition.get("barrier", ())
-    ]
+    ops = [each["op"] for each in addition.get("forbid", ())]
+    ops += [each["before"] for each in addition.get("barrier", ())]
     return next((node for node in reversed(list(model.graph.walk())) if node.qualified_op in ops), None)

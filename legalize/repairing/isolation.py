@@ -7,18 +7,18 @@ from typing import TypeVar
 
 from legalize.backends.bisection import Trial, first_wrong_piece, trace
 from legalize.backends.pieces import Cutter, Piece
-from legalize.backends.trials import is_serializable
+from legalize.backends.trials import Symptom, is_serializable
 from legalize.ir.exporting import export_model
 from legalize.ir.graph import Node, Value
 from legalize.ir.loading import load
 from legalize.repairing.laboratory import Evidence
 
 _Item = TypeVar("_Item")
-_MOST_TRIES = 48
+_MOST_TRIES = 32
 """Errors that add up over a long chain have no small piece, and it takes a run for each node to see that."""
 
 
-def isolate(evidence: Evidence, trial: Trial) -> Evidence:
+def isolate(evidence: Evidence, trial: Trial, most_tries: int = _MOST_TRIES) -> Evidence:
     """The model itself if no part of it goes wrong. The piece lists its nodes."""
     document = evidence.piece.document
     # Pieces are cut from the file's own nodes, so calls of functions must be written out first.
@@ -26,23 +26,31 @@ def isolate(evidence: Evidence, trial: Trial) -> Evidence:
     model = load(flat)
     arrays, stuck = trace(model, evidence.piece.case.feeds)
     cutter = Cutter(flat, model, arrays)
-    if suspect := first_wrong_piece(cutter, stuck, trial):
+
+    def recurrence(piece: Piece) -> Symptom | None:
+        return symptom if evidence.recurs_in(symptom := trial(piece)) else None
+
+    # A piece has inputs and outputs that the model lacks, and may go wrong for that reason alone.
+    if suspect := first_wrong_piece(cutter, stuck, recurrence) or first_wrong_piece(cutter, stuck, trial):
         evidence = Evidence(suspect.piece, suspect.symptom)
     else:
         evidence = Evidence(Piece(document, evidence.piece.case, cutter.nodes), evidence.symptom)
-    return _shrunk(evidence, cutter, trial)
+    return _shrunk(evidence, cutter, trial, most_tries)
 
 
-def _shrunk(evidence: Evidence, cutter: Cutter, trial: Trial) -> Evidence:
+def _shrunk(evidence: Evidence, cutter: Cutter, trial: Trial, most_tries: int) -> Evidence:
     """Bisection keeps every node between the two ends of a fault, and may return more tensors than it takes."""
     smallest, tries = evidence, 0
 
     def goes_wrong(nodes: Sequence[Node], returned: Sequence[Value]) -> bool:
         nonlocal smallest, tries
         tries += 1
-        if not (outputs := _outputs(nodes, returned)) or tries > _MOST_TRIES:
+        if tries > most_tries or not (outputs := _outputs(nodes, returned)):
             return False
-        if (piece := cutter.select(nodes, outputs)).nodes != list(nodes) or not _is_complete(piece):
+        # Many backends cannot run a model without inputs, whatever its nodes.
+        if (piece := cutter.select(nodes, outputs)).nodes != list(nodes) or not (
+            piece.can_be_fed and piece.case.feeds
+        ):
             return False
         if evidence.recurs_in(symptom := trial(piece)) and symptom:
             smallest = Evidence(piece, symptom)
@@ -55,13 +63,6 @@ def _shrunk(evidence: Evidence, cutter: Cutter, trial: Trial) -> Evidence:
     last = [value for value in returned if value not in inner]
     _fewest(inner, lambda kept: goes_wrong(nodes, [*kept, *last]))
     return smallest
-
-
-def _is_complete(piece: Piece) -> bool:
-    """A sequence cannot be fed, and many backends cannot run a model without inputs, whatever its nodes."""
-    graph = piece.document.skeleton.graph
-    fed = {each.name for each in graph.input} - {each.name for each in graph.initializer}
-    return bool(fed) and fed <= piece.case.feeds.keys()
 
 
 def _outputs(nodes: Sequence[Node], returned: Sequence[Value]) -> list[Value]:

@@ -15,7 +15,7 @@ from legalize._result import Result
 from legalize.backends.cases import cases_for
 from legalize.backends.confirmation import backend_tolerance
 from legalize.backends.pieces import Piece
-from legalize.backends.trials import Backend, Case, Symptom
+from legalize.backends.trials import Backend, Case, for_model
 from legalize.cutting.advice import advising
 from legalize.cutting.cuts import Cuts
 from legalize.cutting.trials import cut_job
@@ -25,7 +25,16 @@ from legalize.ir.loading import load
 from legalize.repairing.demands import HALF_TOLERANCE
 from legalize.repairing.hard_cases import hard_cases
 from legalize.repairing.investigation import Investigation
-from legalize.repairing.laboratory import MAX_RUNS, Evidence, Laboratory, OutOfRuns, digest
+from legalize.repairing.laboratory import (
+    MAX_RUNS,
+    Evidence,
+    Examination,
+    Laboratory,
+    OutOfRuns,
+    agree,
+    digest,
+    piece_of,
+)
 from legalize.repairing.lessons import Lesson, target_lines, taught, unlearned, without_repeats
 from legalize.targets.entries import Table
 from legalize.verification.comparison import Tolerance, least_scale
@@ -65,7 +74,7 @@ class _Candidate:
         return cases
 
     @cached_property
-    def hard_cases(self) -> Sequence[tuple[str, Case]]:
+    def hard_cases(self) -> Sequence[Case]:
         dtype = np.float16 if self.job.target.tolerance >= HALF_TOLERANCE else np.float32
         return hard_cases(self.model, self.verifier, self.job.seed, float(np.finfo(dtype).max))
 
@@ -86,43 +95,43 @@ class _Repair:
         """The latest fault of the user's model, as small as it is known."""
 
     def run(self) -> Result:
-        """Only the first result and the last are verified, since most others are soon dropped."""
-        passed: set[bytes] = set()
-        verify = self._job.verify
-        while True:
-            candidate, known = self._plan(verify), len(self._lessons)
-            try:
-                is_right = (key := digest(candidate.document)) in passed or self._try(candidate)
-            except OutOfRuns:
-                raise self._refusal(f"no right result was found in {MAX_RUNS} runs of the backend") from None
-            if len(self._lessons) > known:
-                verify = "off"
-            elif (
-                verify != self._job.verify
-            ):  # verification may yet drop a rule whose condition the model breaks
-                passed |= {key} if is_right else set()
-                verify = self._job.verify
-            elif is_right:
-                return self._result(candidate)
-            else:
-                raise self._refusal("nothing that a rewrite can change explains a fault of the backend")
+        try:
+            return self._search()
+        except OutOfRuns:
+            raise self._refusal(
+                f"no right result was found within {MAX_RUNS} plans and runs of the backend"
+            ) from None
 
-    def _plan(self, verify: str) -> _Candidate:
-        target = taught(self._job.target, self._lessons)
-        strict = self._job.strict and verify == self._job.verify
-        uncut = replace(self._job, target=target, verify=verify, strict=strict)
+    def _search(self) -> Result:
+        """Results that follow a lesson are soon dropped, so they are only verified once nothing more is learned.
+
+        That may change them, since verification drops a rule whose condition the model breaks.
+        """
+        is_draft, right = False, None
+        while True:
+            candidate, known = self._plan(is_draft), len(self._lessons)
+            if (key := digest(candidate.document)) != right:
+                right = key if self._try(candidate) else None
+            if not is_draft and right:
+                return self._result(candidate)
+            if not is_draft and len(self._lessons) == known:
+                raise self._refusal("nothing that a rewrite can change explains a fault of the backend")
+            is_draft = len(self._lessons) > known
+
+    def _plan(self, is_draft: bool) -> _Candidate:
+        uncut = replace(self._job, target=taught(self._job.target, self._lessons))
+        uncut = replace(uncut, verify="off", strict=False) if is_draft else uncut
         try:
             with advising(uncut, self._cuts):
                 job = cut_job(uncut, self._cuts)
                 return _Candidate(job, *job.run())
         except UnsupportedError as refusal:
-            if self._narrow({each.op for each in refusal.violations}):
-                return self._plan(verify)
-            if self._last is None:
+            if self._last is None or all(each.code == "unverified" for each in refusal.violations):
                 raise
+            if self._narrow({each.op for each in refusal.violations}):
+                return self._plan(is_draft)
             investigation, evidence = self._last
-            if lesson := investigation.unfit_input(load(evidence.piece.document), target):
-                self._lessons.append(lesson)
+            self._lessons += investigation.unfit_input(evidence, uncut.target)
             raise self._refusal("no rewrite gets around a fault of the backend", refusal) from None
 
     def _narrow(self, stuck_ops: set[str]) -> bool:
@@ -138,31 +147,41 @@ class _Repair:
         """Whether it is right on every backend. If not, the lessons grow by what explains it."""
         self._remarks = []
         for laboratory in self._laboratories:
-            backend, tolerance = laboratory.backend, candidate.tolerance
-            outcome = laboratory.examine(candidate.document, candidate.cases, tolerance)
-            if not isinstance(outcome, Symptom):
-                if not outcome:
-                    raise _unconfirmed(candidate.job, outcome.detail)
-                if not (
-                    backend.session.is_built_in and self._job.target.caveats
-                ):  # or else the target says it
-                    self._remarks += backend.remarks
-                tolerance = candidate.hard_tolerance
-                outcome = laboratory.examine(
-                    candidate.document, [case for _, case in candidate.hard_cases], tolerance
-                )
-            if isinstance(outcome, Symptom):
-                investigation = Investigation(laboratory, self._job.passes, tolerance, self._too_wide)
-                self._learn(investigation, candidate, outcome)
+            backend = laboratory.backend
+            if (usual := self._examine(laboratory, candidate, candidate.cases, candidate.tolerance)) is None:
                 return False
+            if usual.doubt:
+                raise _unconfirmed(candidate.job, usual.doubt)
+            is_said = backend.session.is_built_in and self._job.target.caveats  # by the target
+            self._remarks += [] if is_said else backend.remarks
+            if self._examine(laboratory, candidate, candidate.hard_cases, candidate.hard_tolerance) is None:
+                return False
+            self._remarks += [
+                f"on some inputs the model amplifies the rounding errors of {backend.name}: {each.detail}"
+                for each in usual.excused[:1]
+            ]
         return True
 
-    def _learn(self, investigation: Investigation, candidate: _Candidate, symptom: Symptom) -> None:
-        evidence = Evidence(Piece(candidate.document, symptom.case, ()), symptom)
-        self._last = investigation, evidence
+    def _examine(
+        self, laboratory: Laboratory, candidate: _Candidate, cases: Sequence[Case], tolerance: Tolerance
+    ) -> Examination | None:
+        """None if it shows a fault."""
+        found = laboratory.examine(candidate.document, cases, tolerance)
+        if (symptom := found.symptom or next(iter(found.excused), None)) is None:
+            return found
+        investigation = Investigation(laboratory, self._job.passes, tolerance, self._too_wide)
+        whole = Evidence(Piece(candidate.document, symptom.case, ()), symptom)
+        if (evidence := whole if found.symptom else investigation.behind_noise(whole)) is None:
+            return found
+        own = piece_of(candidate.document, symptom.case.feeds) if evidence is whole else None
+        if own and not agree(symptom.case, own.case, for_model(tolerance, candidate.model)):
+            self._last = self._last or (investigation, evidence)
+            return None  # a rule is to blame, and verification will say which
+        self._last = investigation, evidence  # in case the runs give out
         smallest, lessons = investigation.explain(evidence, candidate.job.target)
         self._last = investigation, smallest
         self._lessons += unlearned(lessons, self._lessons)
+        return None
 
     def _result(self, candidate: _Candidate) -> Result:
         target, names = candidate.job.target, [each.backend.name for each in self._laboratories]
@@ -184,7 +203,7 @@ class _Repair:
 
     def _refusal(self, why: str, cause: UnsupportedError | None = None) -> UnsupportedError:
         summary = f"the model cannot be repaired for {self._job.target.name}: {why}"
-        if self._last is None:
+        if self._last is None:  # the runs went on cases that show nothing
             return UnsupportedError(summary)
         investigation, evidence = self._last
         symptom, node = evidence.symptom, evidence.piece.nodes[-1] if evidence.piece.nodes else None

@@ -84,7 +84,7 @@ def _of_dtypes(node: Node) -> Iterator[Variation]:
                 _of_input(name, dtypes=[value.dtype.name]),
                 partial(_mapped, at, partial(np.asarray, dtype=usual)),
             )
-    if node.op == "Cast" and (dtype := node.output.dtype) != _FLOAT32:
+    if node.op == "Cast" and (dtype := node.output.dtype) != _FLOAT32 and dtype.kind != "O":
         yield Variation(
             {"attributes": {"to": dtype.name}}, lambda old: old.with_attribute("to", code_of(_FLOAT32))
         )

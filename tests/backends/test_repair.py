@@ -82,6 +82,23 @@ def test_a_wrong_fusion_gets_a_barrier(tmp_path):
     assert "BatchNormalization right after Conv, whose result is used elsewhere too" in remedies(report)
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = SplitToSequence(x) i = Constant<value = int64 {1}>() a = SequenceAt(s, i) y = Where(c, a, x)",
+        """y = If(c) <then_branch = t () => (float[2,3] a) { n = IsNaN(x) m = Neg(x) a = Where(n, x, m) },
+                      else_branch = e () => (float[2,3] b) { b = Relu(x) }>""",
+    ],
+    ids=["sequence", "subgraph"],
+)
+def test_a_fault_where_no_cut_reaches_is_mended(body):
+    assert len(mended(f"g (float[2,3] x, bool c) => (float[2,3] y) {{ {body} }}", OPENVINO).faults) == 1
+
+
+def test_a_tie_that_is_rounded_wrongly_is_not_taken_for_noise():
+    assert remedies(mended(case("false-successes/qlinearconv_int8"), MNN))[-1].startswith("Round")
+
+
 def test_a_header_that_the_backend_rejects_is_lowered():
     report = mended("g (float[2,3] x) => (float[2,3] y) { y = Tanh(x) }", "onnxruntime@1.10")
     assert remedies(report) == ["set opset = 15, ir_version = 8"]
@@ -146,6 +163,13 @@ def test_the_runs_are_bounded(monkeypatch):
     with pytest.raises(legalize.UnsupportedError, match="runs of the backend") as refusal:
         repairs.repaired(as_model(POOL, 17), "opset@17", MNN)
     assert (refusal.value.repair.runs, "minimal.onnx" in refusal.value.reproducer) == (5, True)
+
+
+def test_a_rule_whose_condition_the_model_breaks_is_no_way_around():
+    need_backend(MNN)
+    with pytest.raises(legalize.UnsupportedError, match="inf in place of 1e") as refusal:
+        repairs.repaired(case("caffe2/constant_double_range"), "opset@17", MNN)
+    assert refusal.value.repair.runs < 100
 
 
 def test_what_cannot_be_compared_is_refused():
