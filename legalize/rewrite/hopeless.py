@@ -24,6 +24,8 @@ class Lookahead:
     def __init__(self, target: Target, rules: Sequence[Rule]) -> None:
         self._target, self._planner = target, Planner(target, rules)
         self._planner.allow_detours()
+        self._movable = set[Node]()
+        """Seen to have a plan. What follows them waits until they are rewritten, without asking again."""
 
     def needs_pin(self, node: Node, faults: Faults, decline: Decline, legal: Container[Node | None]) -> bool:
         """Whether the node has no plan for want of an input's size, and no rewrite is left that could change that.
@@ -37,13 +39,12 @@ class Lookahead:
         is_large = len(node.model.graph.nodes) >= _FEWEST_NODES
         if not (wants_size and computes_data and is_large) or faults.are_only(*SYNTACTIC):
             return False
+        doubtful = [each for each in _lineage(node) if each not in legal]
+        if not self._movable.isdisjoint(doubtful):
+            return False
         self._planner.forget()
-        lineage, seen = [node], {node, None}
-        for each in lineage:
-            if each not in legal and not self._stays(each):
-                return False
-            lineage += [source for value in each.inputs if (source := value.producer) and source not in seen]
-            seen.update(value.producer for value in each.inputs)
+        if not all(map(self._stays, reversed(doubtful))):
+            return False
         return any(value.output_of or any(map(self._stays, value.users)) for value in node.outputs)
 
     def _stays(self, node: Node) -> bool:
@@ -56,5 +57,17 @@ class Lookahead:
         if first or last:
             with suppress(Decline):
                 self._planner.plan(node, faults, [*first, *last]).discard()
+                self._movable.add(node)
                 return False
         return True
+
+
+def _lineage(node: Node) -> list[Node]:
+    """The node and all that it depends on, the nearest first."""
+    found, seen = [node], {node}
+    for each in found:
+        for value in each.inputs:
+            if (source := value.producer) and source not in seen:
+                seen.add(source)
+                found.append(source)
+    return found
