@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import onnx
@@ -99,7 +100,7 @@ def _ask_onnx(node: Node, schema: Signature) -> None:
         _trust_declarations(value for value in node.outputs if value.known_dtype is None)
         return
     sizes: dict[str, Dim] = {}
-    types, data = defaultdict[str, onnx.TypeProto](onnx.TypeProto), {}  # an old onnx looks up omitted inputs
+    types, data = {}, {}
     for value in present:
         types[value.name] = declared = type_of(value) if value.container is None else value.container
         for axis, dim in enumerate(value.known_shape or ()):
@@ -109,11 +110,13 @@ def _ask_onnx(node: Node, schema: Signature) -> None:
         if value.weight is not None and value.weight.nbytes <= 8 * _MAX_SHAPE_DATA:
             data[value.name] = from_array(value.array())
     proto = export_node(freeze_node(node), onnx.NodeProto())
+    # An old onnx looks up a type for every name in `input`, the empty one of an omitted input too.
+    asked: Any = SimpleNamespace(input=list(types), SerializeToString=proto.SerializeToString)
     opsets = [onnx.helper.make_opsetid(node.domain, node.version)]
     if node.domain:
         opsets.append(onnx.helper.make_opsetid("", NEWEST_OPSET))
     try:
-        inferred = onnx.shape_inference.infer_node_outputs(schema.schema, proto, types, data, None, opsets)
+        inferred = onnx.shape_inference.infer_node_outputs(schema.schema, asked, types, data, None, opsets)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError) as error:
         raise ValueError(str(error).partition("] ")[2] or str(error)) from error
     for value in node.outputs:
