@@ -98,4 +98,4 @@ def rounding_explains(symptom: Symptom, model: Model, seed: int) -> bool:
     except ExecutionError:
         return False
     noise = Noise(program, sample, np.random.default_rng(seed), everywhere(graph))
-    return noise.explains(names.index(symptom.output), symptom.result)
+    return noise.explains(names.index(symptom.output), case.expected[symptom.output], symptom.result)

@@ -100,9 +100,9 @@ class Noise:
     def __post_init__(self) -> None:
         self._trials: list[Sequence[Any]] = []
 
-    def explains(self, position: int, actual: Any) -> bool:
-        """Whether that output strays about as far from itself as this result does, at most and on average."""
-        error = Distance.between(self.sample.outputs[position], actual)
+    def explains(self, position: int, expected: Any, actual: Any) -> bool:
+        """Whether that output strays about as far from itself as these results do, at most and on average."""
+        error = Distance.between(expected, actual)
         return error.largest < math.inf and any(
             error.largest <= _MARGIN * own.largest
             and error.mean <= _MARGIN * own.mean + _FLIPPED_SHARE * own.largest

@@ -74,7 +74,9 @@ class WholeComparer:
             return [Comparison(Verdict.INCONCLUSIVE, detail=sample.overflow)] * count
         noise = Noise(self.original, sample, self.random, noisy)
         return [
-            _excused(each) if noisy and _is_of_degree(each) and noise.explains(at, actual[at]) else each
+            _excused(each)
+            if noisy and _is_of_degree(each) and noise.explains(at, sample.outputs[at], actual[at])
+            else each
             for at, each in enumerate(verdicts)
         ]
 
