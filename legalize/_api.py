@@ -81,7 +81,7 @@ def legalize(
         from legalize.backends.trials import started
         from legalize.repairing.loop import run_and_repair
 
-        with started(choose_backends(chosen, backend_python, driver)) as backends:
+        with started(choose_backends(chosen, backend_python, driver), dirty_memory=True) as backends:
             return run_and_repair(uncut, cuts, backends)
     with advising(uncut, cuts):
         job = cut_job(uncut, cuts)

@@ -1,10 +1,13 @@
 """Repairing models on the real backends, and judging the outcomes on inputs that the repair never saw."""
 
+import atexit
+import functools
 from dataclasses import replace
 
 import legalize
 from legalize._job import Job
 from legalize.backends.choosing import choose_backends
+from legalize.backends.session import Session
 from legalize.backends.trials import Backend
 from legalize.cutting.cuts import Cuts
 from legalize.io.reading import read
@@ -27,11 +30,18 @@ def without_quirks(name, folder):
     return path
 
 
+@functools.cache
+def _worker(backend):
+    (choice,) = choose_backends(None, None, backend)
+    session = Session(choice.driver, choice.python, dirty_memory=True)
+    atexit.register(session.close)
+    return choice, session
+
+
 def repaired(model, target, backend):
     """As `repair=True` does it, but with a worker that is running already. Starting one takes seconds."""
-    (choice,) = choose_backends(None, None, backend)
     job = Job(read(model), find_target(target), PASSES, {}, verify="passes")
-    return run_and_repair(job, Cuts(), [Backend(choice, harness.session(backend))])
+    return run_and_repair(job, Cuts(), [Backend(*_worker(backend))])
 
 
 def score(model, target, backend):

@@ -7,7 +7,7 @@ from legalize._backports import tomllib
 from legalize.targets.catalog import find_target
 from legalize.targets.files import amended
 from legalize.targets.writing import table_lines
-from tests.command import run
+from tests.command import UNFIXABLE, run
 from tests.support import as_model, assert_legalizes, assert_refused, fired
 
 
@@ -108,6 +108,10 @@ def test_a_node_with_all_the_features_is_mended_and_any_other_left(extending, op
 def test_a_version_that_is_ruled_out_moves_the_opset(extending):
     result = assert_legalizes(one("y = Relu(x)"), extending(forbid("Relu", "versions = 14")), opset=17)
     assert (result.model.opset_import[0].version, result.model.graph.node[0].op_type) == (13, "Relu")
+
+
+def test_an_op_of_another_domain_can_be_ruled_out(extending):
+    assert_refused(UNFIXABLE, extending(forbid("acme::Magic")), "no Magic of domain acme")
 
 
 def test_a_refusal_names_the_form(extending):

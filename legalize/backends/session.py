@@ -51,16 +51,26 @@ class Session:
     """A running worker for one backend. It survives whatever the models do."""
 
     def __init__(
-        self, driver: Driver, python: str | Path, timeout: int = DEFAULT_TIMEOUT, isolated: bool = True
+        self,
+        driver: Driver,
+        python: str | Path,
+        timeout: int = DEFAULT_TIMEOUT,
+        isolated: bool = True,
+        dirty_memory: bool = False,
     ) -> None:
-        """The user's own interpreter is not isolated: a backend built from source is found through PYTHONPATH."""
+        """The user's own interpreter is not isolated: a backend built from source is found through PYTHONPATH.
+
+        With `dirty_memory`, glibc fills what it allocates, so that reading it unwritten gives no lucky zeros.
+        """
         self.is_built_in = isinstance(driver, str) and driver in BUILT_IN_DRIVERS
         self.driver_file = BUILT_IN_DRIVERS[str(driver)] if self.is_built_in else Path(driver).absolute()
         self._subject = f"the {driver} backend" if self.is_built_in else f"the driver {driver}"
         self._python, self._timeout = str(python), timeout
         withheld = ("PYTHONPATH", "PYTHONHOME") if isolated else ()
         inherited = {name: content for name, content in os.environ.items() if name not in withheld}
-        self._environment = inherited | {"OMP_NUM_THREADS": "1"}
+        self._environment = (
+            inherited | {"OMP_NUM_THREADS": "1"} | ({"MALLOC_PERTURB_": "165"} if dirty_memory else {})
+        )
         self._worker: Process | None = None
         self._start()
 

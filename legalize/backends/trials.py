@@ -139,14 +139,14 @@ class Backend:
 
 
 @contextmanager
-def started(choices: Iterable[Choice]) -> Iterator[list[Backend]]:
+def started(choices: Iterable[Choice], dirty_memory: bool = False) -> Iterator[list[Backend]]:
     """Start the backends first, so that a broken one is found before any work is done."""
     with ExitStack() as running:
         backends = []
         for choice in choices:
             announce(f"starting {choice.name or choice.python}")
             timeout = _chosen_timeout() or _BASE_SECONDS
-            session = Session(choice.driver, choice.python, timeout, isolated=bool(choice.name))
+            session = Session(choice.driver, choice.python, timeout, bool(choice.name), dirty_memory)
             backends.append(Backend(choice, running.enter_context(session)))
         yield backends
 

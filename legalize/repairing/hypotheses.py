@@ -74,7 +74,7 @@ def merged(a: Table, b: Table) -> Table:
 def kind_of(node: Node) -> Table:
     """All that sets a node apart from others of its op, but for its sizes."""
     form: Table = {}
-    if node.domain or node.graphs or not node.inputs:
+    if node.is_foreign or node.graphs or not node.inputs:
         return form
     with suppress(Decline):
         form["rank"] = node.inputs[0].rank
@@ -97,9 +97,9 @@ def _settings(node: Node) -> Iterator[str]:
 def _as_it_is(node: Node, name: str) -> Any:
     with suppress(Decline):
         value = features.argument(node, features.canonical_name(node.op, name))
-        is_named = name != "to" or value in DTYPES_BY_NAME
-        if is_named and all(
-            type(each) in (int, float, str) for each in (value if isinstance(value, list) else [value])
+        elements = value if isinstance(value, list) else [value]
+        if all(type(each) in (int, float, str) for each in elements) and (
+            name != "to" or value in DTYPES_BY_NAME
         ):
             return {EXACTLY: value} if isinstance(value, list) else value
     return None
@@ -117,15 +117,14 @@ def guesses(model: Model) -> Iterator[Table]:
     """Each only counts if the model comes out right with it."""
     nodes = list(model.graph.walk())
     for node in reversed(nodes):
-        if not node.domain:
+        if not node.is_foreign:
             yield from (forbidding(node, form) for form in _single_features(node, is_alone=len(nodes) == 1))
     yield from _barriers(nodes)
     yield from known_limits(model)
     for node in reversed(nodes):
         yield from (forbidding(node, {"limits": [each.name]}) for each in _quirks_of(node))
-        is_unseen = is_bookkeeping(node.output) or not is_serializable(
-            node.output
-        )  # so it was never tried alone
+        # Such a node was never tried alone, and neither was one in a subgraph.
+        is_unseen = is_bookkeeping(node.output) or not is_serializable(node.output)
         if node not in model.graph.nodes or (len(nodes) > 1 and is_unseen):
             yield forbidding(node, {})
     everywhere = (each for node in nodes for each in _quirks_of(node) if each in _quirks_by_op()[""])
@@ -153,7 +152,7 @@ def _single_features(node: Node, is_alone: bool) -> Iterator[Table]:
 
 def _barriers(nodes: Sequence[Node]) -> Iterator[Table]:
     for node in reversed(nodes):
-        for value in node.inputs if not node.domain else ():
+        for value in node.inputs if not node.is_foreign else ():
             if value.producer is not None and not is_bookkeeping(value):
                 for kinds in range(len(_SEEN_THROUGH) + 1):
                     pair = value.producer.qualified_op, node.op
@@ -168,7 +167,7 @@ def known_limits(model: Model) -> Iterator[Table]:
 
 
 def _quirks_of(node: Node) -> list[NodeLimit]:
-    listed = () if node.domain else (*_quirks_by_op().get(node.op, ()), *_quirks_by_op()[""])
+    listed = () if node.is_foreign else (*_quirks_by_op().get(node.op, ()), *_quirks_by_op()[""])
     return [limit for limit in dict.fromkeys(listed) if any(True for _ in limit.faults(node))]
 
 

@@ -117,7 +117,7 @@ class Investigation:
     def _suspected_form(self, evidence: Evidence, model: Model, target: Target) -> tuple[Table, bool]:
         """That of the last node, and whether variations have shown that its features matter."""
         *others, node = model.graph.nodes
-        can_be_varied = not (others or node.graphs or node.domain)
+        can_be_varied = not (others or node.graphs or node.is_foreign)
         if can_be_varied and (necessary := hypotheses.necessary_features(evidence, node, self._trial)):
             return necessary, True
         # Of an op that runs, only the second kind of node to go wrong speaks against the whole.

@@ -40,6 +40,8 @@ from legalize.targets.entries import Table
 from legalize.verification.comparison import Tolerance, least_scale
 from legalize.verification.verifier import Verifier
 
+_NEGLIGIBLE = 0.1
+
 
 def run_and_repair(job: Job, cuts: Cuts, backends: Sequence[Backend]) -> Result:
     """The job is not cut yet, since where it can be split depends on what is learned.
@@ -81,7 +83,9 @@ class _Candidate:
     @cached_property
     def hard_tolerance(self) -> Tolerance:
         """On hard inputs, an error far below an everyday result is none, however small the result."""
-        floor = self.tolerance.rtol * least_scale([*case.expected.values()] for case in self.cases)
+        floor = (
+            _NEGLIGIBLE * self.tolerance.rtol * least_scale([*case.expected.values()] for case in self.cases)
+        )
         return replace(self.tolerance, atol=self.tolerance.atol + floor)
 
 

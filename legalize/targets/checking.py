@@ -119,7 +119,7 @@ def check(table: Table) -> None:
     for barrier in _tables(table, "barrier", _BARRIER_KEYS, ["after", "before"]):
         for op in (barrier["after"], barrier["before"], *barrier.get("through", ())):
             _check_op(op, f"barrier: '{op}'")
-        if "::" in barrier["before"]:
+        if barrier["before"] not in all_ops():
             raise ValueError("barrier.before: an op of another domain is taken in every place, or not at all")
 
 
@@ -137,9 +137,11 @@ def _tables(table: Table, key: str, types: _Types, needed: Iterable[str]) -> lis
 def _check_form(op: str, form: Table, node_limits: Iterable[str]) -> None:
     """It has the keys of an entry, and a few of its own."""
     _check_op(op, f"forbid.op: '{op}'")
+    if form.keys() == {"op"}:
+        return
     prefix = f"forbid.{op}."
     for key in sorted(form.keys() - {"op"}):
-        if "::" in op:
+        if op not in all_ops():
             raise ValueError(f"{prefix}{key}: an op of another domain is taken in every form, or not at all")
         if form[key] in ([], {}, "none"):
             raise ValueError(f"{prefix}{key} says nothing. Leave it out to mean any")

@@ -99,6 +99,16 @@ def test_a_tie_that_is_rounded_wrongly_is_not_taken_for_noise():
     assert remedies(mended(case("false-successes/qlinearconv_int8"), MNN))[-1].startswith("Round")
 
 
+def test_a_result_that_is_right_by_lucky_zeros_is_not_confirmed():
+    need_backend(MNN)
+    result = legalize.legalize(case("caffe2/constantofshape"), "opset@17", driver="mnn", repair=True)
+    assert [each.op for each in result.report.repair.faults] == ["ConstantOfShape"]
+
+
+def test_an_op_of_another_domain_that_is_only_approximated_is_ruled_out():
+    assert remedies(mended(case("published/reshape_behind_foreign_op"), MNN))[0] == "com.microsoft::Gelu"
+
+
 def test_a_header_that_the_backend_rejects_is_lowered():
     report = mended("g (float[2,3] x) => (float[2,3] y) { y = Tanh(x) }", "onnxruntime@1.10")
     assert remedies(report) == ["set opset = 15, ir_version = 8"]
