@@ -112,7 +112,7 @@ class Investigation:
                     return [replace(lesson, addition=addition, node=_subject(addition, model))]
             elif (further := self._mend(piece, taught(target, [lesson]), depth + 1)) is not None:
                 return [replace(lesson, narrower=None if suspicion == exact else exact), *further]
-        return [lesson]
+        return [lesson] if piece.nodes else []  # or else the fault lies in the file, and no node is to blame
 
     def _suspected_form(self, evidence: Evidence, model: Model, target: Target) -> tuple[Table, bool]:
         """That of the last node, and whether variations have shown that its features matter."""

@@ -19,7 +19,7 @@ _MOST_TRIES = 32
 
 
 def isolate(evidence: Evidence, trial: Trial, most_tries: int = _MOST_TRIES) -> Evidence:
-    """The model itself if no part of it goes wrong. The piece lists its nodes."""
+    """If no part goes wrong, it is the model itself, as a piece that lists no nodes."""
     document = evidence.piece.document
     # Pieces are cut from the file's own nodes, so calls of functions must be written out first.
     flat = export_model(load(document)) if document.skeleton.functions else document
@@ -32,10 +32,8 @@ def isolate(evidence: Evidence, trial: Trial, most_tries: int = _MOST_TRIES) -> 
 
     # A piece has inputs and outputs that the model lacks, and may go wrong for that reason alone.
     if suspect := first_wrong_piece(cutter, stuck, recurrence) or first_wrong_piece(cutter, stuck, trial):
-        evidence = Evidence(suspect.piece, suspect.symptom)
-    else:
-        evidence = Evidence(Piece(document, evidence.piece.case, cutter.nodes), evidence.symptom)
-    return _shrunk(evidence, cutter, trial, most_tries)
+        return _shrunk(Evidence(suspect.piece, suspect.symptom), cutter, trial, most_tries)
+    return Evidence(Piece(document, evidence.piece.case, ()), evidence.symptom)
 
 
 def _shrunk(evidence: Evidence, cutter: Cutter, trial: Trial, most_tries: int) -> Evidence:

@@ -17,9 +17,12 @@ def load(path: str, outputs: List[str]) -> Callable[[Dict[str, Any]], List[Any]]
 
     request = compiled.create_infer_request()  # once the core is gone, it only takes fixed sizes
 
+    names = {name for port in compiled.inputs for name in port.get_names()}  # it drops an unused input
+
     def run(feeds: Dict[str, Any]) -> List[Any]:
         # A lone input goes by position, since it can lose its name.
-        request.infer(list(feeds.values()) if len(feeds) == 1 else feeds)
+        read = {name: array for name, array in feeds.items() if name in names}
+        request.infer(list(feeds.values()) if len(feeds) == 1 else read)
         return [np.array(request.get_output_tensor(index).data) for index in range(len(compiled.outputs))]
 
     return run
