@@ -12,10 +12,11 @@ from collections import Counter, defaultdict
 import onnx
 
 from benchmarks import tally
+from legalize.probing.networks.stacks import SYMBOLIC
 from legalize.targets.catalog import find_target
 from tests import scoring
 from tests.random_graphs.generator import grow, model_of
-from tests.random_graphs.networks import SYMBOLIC, grow_network
+from tests.random_graphs.networks import grow_network
 from tests.random_graphs.proposals import PROPOSALS
 
 

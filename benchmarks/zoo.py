@@ -14,9 +14,9 @@ from tests import harness, scoring, zoo
 PINNED = " (pinned)"
 
 
-def score(case, target):
+def score(case, target, backends=None):
     """As `scoring.score`, but with the input shapes pinned if the refusal asks for that."""
-    outcomes = scoring.score(case, target)
+    outcomes = scoring.score(case, target, backends)
     outcome, remark = next(iter(outcomes.values()))
     if outcome != scoring.REFUSED or not _asks_for_shapes(case, target, remark):
         return outcomes
@@ -26,7 +26,7 @@ def score(case, target):
             outcome + PINNED * (outcome in (scoring.RIGHT, scoring.IMPRECISE)),
             f"with pinned shapes, {remark}",
         )
-        for backend, (outcome, remark) in scoring.score(case, target, input_shapes=shapes).items()
+        for backend, (outcome, remark) in scoring.score(case, target, backends, input_shapes=shapes).items()
     }
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from legalize._errors import InvalidModelError, LegalizeError, UnsupportedError, VerificationError, Violation
 
 if TYPE_CHECKING:
-    from legalize._api import check, compare, legalize, run
+    from legalize._api import check, compare, legalize, probe, run
     from legalize._report import Report
     from legalize._result import Result
     from legalize.ir.builder import Builder
@@ -36,13 +36,14 @@ __all__ = [
     "check",
     "compare",
     "legalize",
+    "probe",
     "rule",
     "run",
 ]
 
 # Imported on first use, so that `legalize --help` does not wait for onnx.
 _HOMES = {
-    **dict.fromkeys(("check", "compare", "legalize", "run"), "_api"),
+    **dict.fromkeys(("check", "compare", "legalize", "probe", "run"), "_api"),
     **dict.fromkeys(("Node", "Value"), "ir.graph"),
     "Builder": "ir.builder",
     "Comparison": "verification.comparison",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from legalize._check import survey
 from legalize._errors import InvalidModelError, LegalizeError, UnsupportedError, Violation
@@ -24,6 +24,9 @@ from legalize.targets.catalog import TargetName, find_target
 from legalize.verification.comparison import DEFAULT_RTOL, Comparison, checked_tolerance
 from legalize.verification.equivalence import compare_models
 from legalize.verification.given_inputs import Inputs, read_inputs
+
+if TYPE_CHECKING:
+    from legalize.probing.job import LearnedTarget
 
 
 def legalize(
@@ -148,6 +151,23 @@ def run(model: ModelSource, inputs: Inputs) -> list[Any]:
         raise InvalidModelError(f"the model does not run on these inputs: {error}") from error
     # An output can be a view of an input or of a mapped file.
     return [each.copy() if hasattr(each, "copy") else each for each in outputs]
+
+
+def probe(
+    driver: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    backend_python: str | os.PathLike[str] | None = None,
+    ops: Iterable[str] = (),
+    for_model: ModelSource | None = None,
+) -> LearnedTarget:
+    """Learn a backend's target file by running small models through its driver.
+
+    With `output`, the file is written there, and a run that was interrupted goes on where it stopped.
+    """
+    from legalize.probing.job import learn  # most runs need no subprocess machinery
+
+    return learn(driver, backend_python, output, ops, for_model)
 
 
 def _names(skip: Iterable[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import atexit
 import functools
-import re
 import unittest
 from pathlib import Path
 
@@ -11,13 +10,12 @@ import onnx
 import onnxruntime
 
 import legalize
-from legalize._tensor_protos import from_array, to_array
 from legalize.backends.environments import environments
 from legalize.backends.session import Session
 from legalize.executor.interpreter import ExecutionError
-from legalize.io.opsets import all_nodes
 from legalize.io.reading import read
 from legalize.ir.loading import load
+from legalize.probing import parsing
 from legalize.verification.samples import Recipe, Sampler
 from tests import tolerance
 
@@ -28,42 +26,18 @@ OPENCV = ("opencv@4.5", "opencv@4.6", "opencv@4.14")
 FIVE = MXNET + CAFFE2
 LOWEST_RANK = {"mxnet": 1, "opencv": 2, "mnn": 1, "ncnn": 1, "rknn": 1, "openvino": 1}
 """These may return a smaller tensor in this rank, and any in another dtype. Both are stated caveats."""
-_OMITTED = "omitted_operand"
 
 onnxruntime.set_default_logger_severity(4)
 
 
 def parse(text, opset=9, raw_data=True):
     """A model from ONNX's text syntax. The header may be left out."""
-    if not text.lstrip().startswith("<"):
-        if opset > onnx.defs.onnx_opset_version():
-            raise unittest.SkipTest(f"onnx {onnx.__version__} lacks opset {opset}")
-        ir_version = max(4, next(release[1] for release in onnx.helper.VERSION_TABLE if release[2] >= opset))
-        text = f'<ir_version: {ir_version}, opset_import: ["" : {opset}]> {text}'
-    # An old parser takes no quoted names.
-    model = onnx.parser.parse_model(re.sub(r'(?:(?<=[(,])|(?<=, ))""(?=[,)])', _OMITTED, text))
-    for body in (model.graph, *model.functions):
-        for node in all_nodes(body.node):
-            for names in (node.input, node.output):
-                names[:] = ["" if name == _OMITTED else name for name in names]
-    constants = [each.t for node in model.graph.node for each in node.attribute if each.HasField("t")]
-    for tensor in [*model.graph.initializer, *constants] if raw_data else ():
-        tensor.CopyFrom(from_array(to_array(tensor), tensor.name))
-    return model
+    if not text.lstrip().startswith("<") and opset > onnx.defs.onnx_opset_version():
+        raise unittest.SkipTest(f"onnx {onnx.__version__} lacks opset {opset}")
+    return parsing.parse(text, opset, raw_data)
 
 
-def with_weights(model, seed=0):
-    """Turn the inputs named `w` or `w_*` into random initializers, and those named `posw*` into positive ones."""
-    random = np.random.default_rng(seed)
-    for declared in list(model.graph.input):
-        if declared.name == "w" or declared.name.startswith(("w_", "posw")):
-            tensor = declared.type.tensor_type
-            array = random.standard_normal([dim.dim_value for dim in tensor.shape.dim])
-            array = np.abs(array) + 0.1 if declared.name.startswith("pos") else array
-            array = np.asarray(array, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
-            model.graph.initializer.append(onnx.numpy_helper.from_array(array, declared.name))
-            model.graph.input.remove(declared)
-    return model
+with_weights = parsing.with_weights
 
 
 def live_inputs(model):

@@ -5,9 +5,10 @@ from random import Random
 
 import pytest
 
+from legalize.probing.networks.stacks import FEWEST_NODES, MOST_NODES, SYMBOLIC
 from tests import scoring
 from tests.random_graphs.generator import grow, model_of
-from tests.random_graphs.networks import FEWEST_NODES, MOST_NODES, SYMBOLIC, network
+from tests.random_graphs.networks import network
 from tests.support import outcomes_of
 
 GRAPHS, NETWORKS = 60, 15

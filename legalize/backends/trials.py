@@ -17,7 +17,7 @@ import onnx.parser
 from legalize._errors import LegalizeError
 from legalize._progress import announce
 from legalize.backends.choosing import Choice
-from legalize.backends.session import Session
+from legalize.backends.session import Outcome, Session
 from legalize.executor.registry import Array
 from legalize.io import saving
 from legalize.io.document import Document
@@ -75,9 +75,7 @@ class Backend:
         self.remarks = []
         announce(f"running on {self.name}" + (f", run {self.runs}" if self.runs > 1 else ""))
         names = [each.name for each in document.skeleton.graph.output]
-        with tempfile.TemporaryDirectory(prefix="legalize-") as folder:
-            saving.save(document, path := Path(folder, "model.onnx"))
-            outcome = self.session.run(path, [case.feeds for case in cases], names, _timeout(document))
+        outcome = self.outcome(document, cases)
         is_users = not self.session.is_built_in
         if outcome.failure:
             traceback = outcome.traceback if is_users else ""
@@ -108,6 +106,12 @@ class Backend:
                     )
                 verdicts.setdefault(name, []).append(verdict)
         return worst(map(over_samples, verdicts.values()))
+
+    def outcome(self, document: Document, cases: Sequence[Case]) -> Outcome:
+        names = [each.name for each in document.skeleton.graph.output]
+        with tempfile.TemporaryDirectory(prefix="legalize-") as folder:
+            saving.save(document, path := Path(folder, "model.onnx"))
+            return self.session.run(path, [case.feeds for case in cases], names, timeout_for(document))
 
     def as_declared(self, actual: Array, expected: Array) -> Array:
         """Undo what the backend's way of returning tensors does to them, where that loses nothing."""
@@ -145,7 +149,7 @@ def started(choices: Iterable[Choice], dirty_memory: bool = False) -> Iterator[l
         backends = []
         for choice in choices:
             announce(f"starting {choice.name or choice.python}")
-            timeout = _chosen_timeout() or _BASE_SECONDS
+            timeout = chosen_timeout() or _BASE_SECONDS
             session = Session(choice.driver, choice.python, timeout, bool(choice.name), dirty_memory)
             backends.append(Backend(choice, running.enter_context(session)))
         yield backends
@@ -163,13 +167,13 @@ def is_serializable(value: Value) -> bool:
     return value.container is None and (dtype is None or dtype.type.__module__ == "numpy")
 
 
-def _timeout(document: Document) -> int:
+def timeout_for(document: Document) -> int:
     """MXNet's importer copies every earlier weight again at each node."""
     copied = document.nbytes * len(document.skeleton.graph.node)
-    return _chosen_timeout() or _BASE_SECONDS + int(copied / _BYTES_PER_SECOND)
+    return chosen_timeout() or _BASE_SECONDS + int(copied / _BYTES_PER_SECOND)
 
 
-def _chosen_timeout() -> int:
+def chosen_timeout() -> int:
     text = os.environ.get(_TIMEOUT_VARIABLE) or "0"
     if not text.isdecimal() or len(text) > 6:
         raise LegalizeError(f"{_TIMEOUT_VARIABLE} must be a whole number of seconds, not '{text}'")

@@ -25,6 +25,7 @@ Other commands, each with its own --help:
   legalize check MODEL -t TARGET    list what the target objects to
   legalize compare A B              are two models equivalent?
   legalize bisect MODEL -t TARGET   find the first node that a real backend gets wrong
+  legalize probe --driver D -o FILE learn a target file from a real backend
   legalize targets [NAME]           list the targets, or show one
   legalize passes                   list the passes and their rules
   legalize backends install|list    the real backends, for --confirm and bisect
@@ -41,7 +42,7 @@ _main_job, _commands, _backends = Typer(**_STYLE), Typer(**_STYLE), Typer(**_STY
 _commands.add_typer(
     _backends, name="backends", help="The real backends, for --confirm and bisect.", no_args_is_help=True
 )
-_NAMES = ("backends", "bisect", "check", "compare", "passes", "targets")
+_NAMES = ("backends", "bisect", "check", "compare", "passes", "probe", "targets")
 
 
 def app_for(arguments: Sequence[str]) -> Typer:
@@ -224,6 +225,34 @@ def bisect(
         diagnosis = diagnose(model, target, backend_python, output, driver=driver, **sampling)
     say(*summaries.diagnosis(diagnosis))
     raise Exit(NEGATIVE if diagnosis.finding else 0)
+
+
+@_commands.command()
+def probe(
+    driver: options.Driver,
+    output: Annotated[str, Option("--output", "-o", metavar="FILE.toml", help="Where to write the target.")],
+    backend_python: options.BackendPython = None,
+    ops: Annotated[
+        list[str] | None,
+        Option(metavar="OP,...", help="Probe only these ops, such as Conv,Relu. Repeatable."),
+    ] = None,
+    for_model: Annotated[
+        Path | None,
+        Option("--for", metavar="MODEL", help="Probe only what this model and its rewrites need."),
+    ] = None,
+) -> None:
+    """Learn a target file by running small models on a real backend. An interrupted run resumes."""
+    assert driver is not None
+    named = [op for each in ops or () for op in each.replace(",", " ").split() or [each]]
+    with progress():
+        learned = legalize.probe(
+            driver,
+            options.file_to_write(output),
+            backend_python=backend_python,
+            ops=named,
+            for_model=for_model,
+        )
+    say(f"Wrote {output}", str(learned))
 
 
 @_commands.command("targets")

@@ -171,7 +171,7 @@ def _as_constraint(value: Any, place: str) -> Any:
         return value[EXACTLY]
     if value == SYMMETRIC or (isinstance(value, dict) and SYMMETRIC in value):
         raise ValueError(f'{place}: only "{ASYMMETRIC}" pads can be ruled out')
-    return SYMMETRIC if value == ASYMMETRIC else value
+    return SYMMETRIC if value == ASYMMETRIC and place.endswith(".pads") else value
 
 
 def _without_shape(wanted: Any, place: str) -> Any:

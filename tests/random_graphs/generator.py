@@ -3,8 +3,9 @@
 import numpy as np
 import onnx
 
+from legalize.probing.networks.growing import SYMBOLS, GrowingGraph
+from legalize.probing.probes import Unfit
 from tests import harness, tolerance
-from tests.random_graphs.growing import SYMBOLS, GrowingGraph
 from tests.random_graphs.proposals import PROPOSALS
 
 _OPSETS = (7, 8, 9, 9, 10, 11, 11, 12, 13, 13, 14, 15, 16, 17, 17, 18, 18, 19, 20, 20, 21, 22, 23)
@@ -25,9 +26,19 @@ _COMMON_OPS = (
 _PROPOSALS_PER_GRAPH = 30
 
 
+class CheckedGraph(GrowingGraph):
+    """It only keeps what ONNX Runtime accepts."""
+
+    def run(self, model, samples):
+        try:
+            return harness.run_in_onnxruntime(model, samples)
+        except Exception as error:
+            raise Unfit from error
+
+
 def grow(random, ops=None, most_nodes=7):
     """A graph of random nodes. Every other one is of `ops`, if they are given."""
-    graph = GrowingGraph(random, random.choice(_OPSETS))
+    graph = CheckedGraph(random, random.choice(_OPSETS))
     shape = [
         random.choice([1, 2, 3, 4, 4, 5, 6])
         for _ in range(random.choice([0, 1, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5]))

@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.random_graphs.growing import Unfit
+from legalize.probing.probes import Unfit
 
 PROPOSALS = {}
 ANY = "fib"

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
-from tests.random_graphs.growing import Unfit
+from legalize.probing.probes import Unfit
 from tests.random_graphs.proposals.common import ANY, maybe, partner, proposes, shuffled
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import numpy_helper
 
-from tests.random_graphs.growing import Unfit
+from legalize.probing.probes import Unfit
 from tests.random_graphs.proposals.common import (
     ANY,
     axes_of,

@@ -1,20 +1,25 @@
 """The layers that networks on images and on tokens share, written as exporters write them."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Sequence
+from typing import Any
 
-from tests.random_graphs.growing import Unfit
+from legalize.probing.networks.growing import GrowingGraph, Tensor
+from legalize.probing.probes import Unfit
 
 
-def scalar(g, number):
+def scalar(g: GrowingGraph, number: float) -> Tensor:
     return g.constant(number, "float32")
 
 
-def trained(g, shape, fan_in):
+def trained(g: GrowingGraph, shape: Sequence[int], fan_in: int) -> Tensor:
     """Weights that keep the activations near 1."""
     return g.constant(g.values(shape, "float32") / math.sqrt(fan_in), "float32")
 
 
-def linear(g, x, width):
+def linear(g: GrowingGraph, x: Tensor, width: int) -> Tensor:
     inner = x.fixed(-1)
     if x.rank == 2:
         return g.op("Gemm", x, trained(g, [width, inner], inner), g.weight([width]), transB=1)
@@ -24,7 +29,7 @@ def linear(g, x, width):
     return g.op("Add", *g.random.sample([product, g.weight([width])], 2))
 
 
-def reshape(g, x, sizes):
+def reshape(g: GrowingGraph, x: Tensor, sizes: Sequence[Any]) -> Tensor:
     """A size given as a tensor and an axis is read at run time, if it is symbolic."""
     known = [size if isinstance(size, int) else size[0].shape[size[1]] for size in sizes]
     symbolic = [place for place, size in enumerate(known) if not isinstance(size, int)]
@@ -38,11 +43,11 @@ def reshape(g, x, sizes):
     return g.op("Reshape", x, g.op("Concat", *parts, axis=0))
 
 
-def activation(g, x):
+def activation(g: GrowingGraph, x: Tensor) -> Tensor:
     return g.attempt(_activation, x) or g.op("Relu", x)
 
 
-def _activation(g, x):
+def _activation(g: GrowingGraph, x: Tensor) -> Tensor:
     plain = ("Relu", "Relu", "Relu", "Sigmoid", "Tanh", "Elu", "Softplus", "HardSwish", "Gelu", "Mish")
     match g.random.choice([*plain, "leaky", "relu6", "silu", "hard swish", "erf", "tanh gelu", "prelu"]):
         case "leaky":

@@ -1,12 +1,27 @@
-"""Growing a valid model node by node. ONNX Runtime runs each proposal, and only what it accepts is kept."""
+"""Growing a valid model node by node. Each proposal is run, and only what runs is kept."""
 
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
+from random import Random
+from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
-from tests import harness
+from legalize._errors import InvalidModelError
+from legalize._schemas import DType, code_of
+from legalize.executor.interpreter import ExecutionError
+from legalize.executor.registry import Array
+from legalize.io.reading import read
+from legalize.ir.loading import load
+from legalize.probing.probes import Feeds, Header, Probe, Unfit, results
+
+Size = Any
+"""A number, or for a symbolic size the pair of its values."""
 
 SYMBOLS = {"batch": (2, 3), "length": (5, 8), "width": (6, 9)}
 """Each symbolic size, in the two samples."""
@@ -25,50 +40,54 @@ _LARGEST_TENSOR = 20_000
 _LARGEST_VALUE = 1e3
 
 
-class Unfit(Exception):
-    """The proposal does not suit the graph as it is."""
-
-
 @dataclass(eq=False)
 class Tensor:
     name: str
-    arrays: list
+    arrays: list[Array]
     constant: bool = False
 
     @property
-    def dtype(self):
+    def dtype(self) -> DType:
         return self.arrays[0].dtype
 
     @property
-    def rank(self):
+    def rank(self) -> int:
         return self.arrays[0].ndim
 
     @property
-    def shape(self):
-        """Numbers, and for a symbolic size the pair of its values."""
+    def shape(self) -> list[Size]:
         return [a if a == b else (a, b) for a, b in zip(*(each.shape for each in self.arrays), strict=True)]
 
-    def fixed(self, axis):
+    def fixed(self, axis: int) -> int:
         if not isinstance(self.shape[axis], int):
             raise Unfit
-        return self.shape[axis]
+        return int(self.shape[axis])
 
-    def least(self, axis):
-        return min(each.shape[axis] for each in self.arrays)
+    def least(self, axis: int) -> int:
+        return int(min(each.shape[axis] for each in self.arrays))
 
 
 class GrowingGraph:
-    def __init__(self, random, opset, symbols=SYMBOLS, largest_tensor=_LARGEST_TENSOR):
+    def __init__(
+        self,
+        random: Random,
+        opset: int,
+        symbols: Mapping[str, Size] = SYMBOLS,
+        largest_tensor: int = _LARGEST_TENSOR,
+    ) -> None:
         self.random, self.opset = random, opset
         self.symbols, self._largest_tensor = symbols, largest_tensor
         self.numbers = np.random.default_rng(random.randrange(2**16))
         self.awkward = random.random() < 0.3
-        self.inputs, self.nodes, self.tensors, self.constants = [], [], [], []
+        self.inputs: list[Tensor] = []
+        self.nodes: list[onnx.NodeProto] = []
+        self.tensors: list[Tensor] = []
+        self.constants: list[Tensor] = []
         self._count = 0
 
-    def attempt(self, propose, *arguments):
+    def attempt(self, propose: Callable[..., Tensor], *arguments: Any) -> Tensor | None:
         """What the proposal returns. None, with the graph as it was, if it does not fit."""
-        lists = (self.inputs, self.nodes, self.tensors)
+        lists: Sequence[list[Any]] = (self.inputs, self.nodes, self.tensors)
         kept = [list(each) for each in lists]
         try:
             return propose(self, *arguments)
@@ -77,11 +96,11 @@ class GrowingGraph:
                 current[:] = earlier
             return None
 
-    def name(self):
+    def name(self) -> str:
         self._count += 1
         return (self.random.choice(_AWKWARD_NAMES) if self.awkward else "t{}").format(self._count)
 
-    def values(self, shape, dtype, low=None, high=None):
+    def values(self, shape: Sequence[int], dtype: DTypeLike, low: Any = None, high: Any = None) -> Array:
         dtype = np.dtype(dtype)
         if dtype.kind == "b":
             return np.asarray(self.numbers.random(shape) < 0.5)
@@ -92,7 +111,9 @@ class GrowingGraph:
             dtype,
         )
 
-    def input(self, shape, dtype="float32", low=None, high=None):
+    def input(
+        self, shape: Sequence[Size], dtype: DTypeLike = "float32", low: Any = None, high: Any = None
+    ) -> Tensor:
         if any(isinstance(size, tuple) and size not in self.symbols.values() for size in shape):
             raise Unfit
         shapes = [[size if isinstance(size, int) else size[sample] for size in shape] for sample in (0, 1)]
@@ -100,7 +121,7 @@ class GrowingGraph:
         self.tensors.append(self.inputs[-1])
         return self.inputs[-1]
 
-    def constant(self, contents, dtype=None):
+    def constant(self, contents: Any, dtype: DTypeLike | None = None) -> Tensor:
         array = np.asarray(contents, dtype)
         for known in self.constants:  # exporters share equal constants
             if (
@@ -112,25 +133,30 @@ class GrowingGraph:
         self.constants.append(Tensor(self.name(), [array, array], constant=True))
         return self.constants[-1]
 
-    def weight(self, shape, dtype="float32", low=None, high=None):
+    def weight(
+        self, shape: Sequence[Size], dtype: DTypeLike = "float32", low: Any = None, high: Any = None
+    ) -> Tensor:
         shape = tuple(size if isinstance(size, int) else 1 for size in shape)
         alike = [each for each in self.constants if each.arrays[0].shape == shape and each.dtype == dtype]
         if alike and low is None and self.random.random() < 0.3:
             return self.random.choice(alike)
         return self.constant(self.values(shape, dtype, low, high))
 
-    def pick(self, kinds="f", ranks=range(7)):
+    def pick(self, kinds: str = "f", ranks: Container[int] = range(7)) -> Tensor:
         """A tensor of one of these dtype kinds and ranks, a recent one more likely."""
         fitting = [each for each in self.tensors if each.dtype.kind in kinds and each.rank in ranks]
         if not fitting:
             raise Unfit
         return fitting[-1] if self.random.random() < 0.6 else self.random.choice(fitting)
 
-    def op(self, op, *inputs, outputs=1, **arguments):
+    def op(self, op: str, *inputs: Tensor | None, **arguments: Any) -> Tensor:
+        return self.ops(op, *inputs, **arguments)[0]
+
+    def ops(self, op: str, *given: Tensor | None, outputs: int = 1, **arguments: Any) -> list[Tensor]:
         """Add a node. Named arguments become attributes or inputs, as the opset has them."""
         if not onnx.defs.has(op, self.opset) or (schema := onnx.defs.get_schema(op, self.opset)).deprecated:
             raise Unfit
-        inputs, attributes, names = list(inputs), {}, [formal.name for formal in schema.inputs]
+        inputs, attributes, names = list(given), dict[str, Any](), [formal.name for formal in schema.inputs]
         for name, content in arguments.items():
             if content is None:
                 continue
@@ -166,34 +192,44 @@ class GrowingGraph:
             raise Unfit
         self.nodes.append(node)
         self.tensors += made
-        return made[0] if outputs == 1 else made
+        return made
 
-    def _try(self, node, inputs):
-        read = [each for each in dict.fromkeys(inputs) if each]
-        live = [each for each in read if not each.constant]
+    def _try(self, node: onnx.NodeProto, inputs: Sequence[Tensor | None]) -> Sequence[Sequence[Array]]:
+        operands = [each for each in dict.fromkeys(inputs) if each]
+        live = [each for each in operands if not each.constant]
         declared = [
-            helper.make_tensor_value_info(each.name, _code(each), [None] * each.rank) for each in live
+            helper.make_tensor_value_info(each.name, code_of(each.dtype), [None] * each.rank) for each in live
         ]
-        stored = [numpy_helper.from_array(each.arrays[0], each.name) for each in read if each.constant]
+        stored = [numpy_helper.from_array(each.arrays[0], each.name) for each in operands if each.constant]
         graph = helper.make_graph(
             [node], "g", declared, [onnx.ValueInfoProto(name=name) for name in node.output], stored
         )
+        return self.run(Header(self.opset).model(graph), self.samples(live))
+
+    def run(self, model: onnx.ModelProto, samples: Sequence[Feeds]) -> Sequence[Sequence[Array]]:
+        """Raises Unfit."""
         try:
-            return harness.run_in_onnxruntime(self._model(graph), self.samples(live))
-        except Exception as error:
+            return results(load(read(model)), samples)
+        except (InvalidModelError, ExecutionError) as error:
             raise Unfit from error
 
-    def samples(self, inputs):
+    def samples(self, inputs: Sequence[Tensor]) -> list[Feeds]:
         return [{each.name: each.arrays[sample] for each in inputs} for sample in (0, 1)]
 
-    def ends(self):
+    def ends(self) -> list[Tensor]:
         """The results that nothing reads."""
-        read = {name for node in self.nodes for name in node.input}
-        return [each for each in self.tensors if each.name not in read and each not in self.inputs]
+        used = {name for node in self.nodes for name in node.input}
+        return [each for each in self.tensors if each.name not in used and each not in self.inputs]
 
-    def finish(self, outputs):
+    def probe(self, outputs: Sequence[Tensor]) -> Probe:
+        """With a second sample only where it has other sizes."""
+        model, samples = self.finish(outputs)
+        count = 1 if all(isinstance(size, int) for each in self.inputs for size in each.shape) else 2
+        return Probe(model, samples[:count], [[each.arrays[at] for each in outputs] for at in range(count)])
+
+    def finish(self, outputs: Sequence[Tensor]) -> tuple[onnx.ModelProto, list[Feeds]]:
         """The model that computes these tensors, and its samples."""
-        needed, nodes = {each.name for each in outputs}, []
+        needed, nodes = {each.name for each in outputs}, list[onnx.NodeProto]()
         for node in reversed(self.nodes):
             if needed & set(node.output):
                 nodes.insert(0, node)
@@ -202,14 +238,14 @@ class GrowingGraph:
         symbols = {pair: name for name, pair in self.symbols.items()}
         declared = [
             helper.make_tensor_value_info(
-                each.name, _code(each), [symbols.get(size, size) for size in each.shape]
+                each.name, code_of(each.dtype), [symbols.get(size, size) for size in each.shape]
             )
             for each in inputs
         ]
         is_static = all(isinstance(size, int) for each in inputs for size in each.shape)
-        results = [
+        returned = [
             helper.make_tensor_value_info(
-                each.name, _code(each), each.arrays[0].shape if is_static else [None] * each.rank
+                each.name, code_of(each.dtype), each.arrays[0].shape if is_static else [None] * each.rank
             )
             for each in outputs
         ]
@@ -221,21 +257,12 @@ class GrowingGraph:
         if self._count % 4 == 0:
             nodes = [*(helper.make_node("Constant", [], [each.name], value=each) for each in stored), *nodes]
             stored = []
-        return self._model(helper.make_graph(nodes, "g", declared, results, stored)), self.samples(inputs)
-
-    def _model(self, graph):
-        ir_version = max(4, next(release[1] for release in helper.VERSION_TABLE if release[2] >= self.opset))
-        return helper.make_model(
-            graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=ir_version
-        )
+        graph = helper.make_graph(nodes, "g", declared, returned, stored)
+        return Header(self.opset).model(graph), self.samples(inputs)
 
 
-def _code(tensor):
-    return helper.np_dtype_to_tensor_dtype(tensor.dtype)
-
-
-def _is_tame(array, largest):
+def _is_tame(array: Array, largest: int) -> bool:
     """Neither empty nor huge, and finite: rounding decides too much beyond that."""
-    return (
+    return bool(
         0 < array.size <= largest and array.ndim <= 6 and (np.abs(array.astype(float)) < _LARGEST_VALUE).all()
     )

@@ -1,0 +1,1 @@
+"""Learning a backend's target file from how it runs small models."""

@@ -1,0 +1,149 @@
+"""Testing a draft on whole models, and tightening it by the search that `--repair` explains a fault with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from random import Random
+
+from legalize._errors import LegalizeError
+from legalize._job import Job
+from legalize._progress import announce
+from legalize.backends.confirmation import backend_tolerance
+from legalize.backends.pieces import Piece
+from legalize.backends.session import Outcome
+from legalize.backends.trials import Backend, Case, Symptom
+from legalize.io.document import Document
+from legalize.io.reading import read
+from legalize.pipeline import PASSES
+from legalize.probing.bench import WRONG_NUMBERS, Bench, steady
+from legalize.probing.draft import Draft
+from legalize.probing.mending import rewritten
+from legalize.probing.networks import stacks
+from legalize.probing.probes import Probe
+from legalize.repairing.investigation import Investigation
+from legalize.repairing.laboratory import Evidence, Laboratory, OutOfRuns
+from legalize.repairing.lessons import Lesson
+from legalize.targets.checking import ADDITIVE_TABLES
+from legalize.targets.target import Target
+from legalize.verification.comparison import Tolerance
+
+RIGHT, REFUSED, WRONG = "right", "refused", "wrong"
+_FAULTS_PER_MODEL = 4
+_RUNS_PER_MODEL = 150
+_MOST_UNEXPLAINED = 12
+"""After so many searches in vain, the backend's faults are taken to be of a kind that no table can say."""
+
+
+@dataclass(frozen=True)
+class _Fault:
+    evidence: Evidence
+    tolerance: Tolerance
+
+
+class Tightener:
+    def __init__(self, bench: Bench, draft: Draft, essentials: Sequence[Probe], reserve: int) -> None:
+        """No lesson may get one of the essentials refused. `reserve` runs are left for the last test."""
+        self._bench, self._draft, self._essentials, self._reserve = bench, draft, essentials, reserve
+        self._backend = _JournaledBackend(bench)
+        self._unexplained = 0
+
+    def verdict(self, probe: Probe) -> str:
+        outcome = self._try(probe, self._draft.target(), Laboratory(self._backend, 0))
+        return WRONG if isinstance(outcome, _Fault) else outcome
+
+    def sift(self, probes: Iterable[Probe]) -> list[Probe]:
+        """Of many small models, those that go wrong."""
+        target = self._draft.target()
+        pairs = [(probe, legal) for probe in probes if (legal := rewritten(probe, target))]
+        failures = self._bench.failures([legal for _, legal in pairs])
+        return [probe for (probe, _), failure in zip(pairs, failures, strict=True) if failure]
+
+    def tighten(self, probes: Iterable[Probe], stage: str) -> None:
+        for number, probe in enumerate(probes, 1):
+            if self._unexplained == _MOST_UNEXPLAINED:
+                break
+            announce(f"{stage} {number}, {self._bench.runs} runs")
+            self._backend.floor = max(self._reserve, self._bench.spare_runs - _RUNS_PER_MODEL)
+            try:
+                self._unexplained += not self._learn_from(probe)
+            except OutOfRuns:
+                self._unexplained += 1
+        self._backend.floor = 0
+
+    def _learn_from(self, probe: Probe) -> bool:
+        """Lessons only stay if the model is no longer wrong with them."""
+        laboratory, tighter = Laboratory(self._backend, 0), self._draft.copy()
+        laboratory.working_ops |= tighter.ops.keys()
+        outcome, ops = self._try(probe, target := tighter.target(), laboratory), set[str]()
+        for _ in range(_FAULTS_PER_MODEL):
+            if not isinstance(outcome, _Fault):
+                break
+            lessons = Investigation(laboratory, PASSES, outcome.tolerance).explain(outcome.evidence, target)[
+                1
+            ]
+            for lesson in lessons:
+                _teach(tighter, lesson)
+            ops |= {lesson.node.op for lesson in lessons if lesson.node}
+            outcome = self._try(probe, target := tighter.target(), laboratory)
+        touched = (
+            each for each in self._essentials if not ops.isdisjoint(n.op_type for n in each.model.graph.node)
+        )
+        if isinstance(outcome, _Fault) or not all(rewritten(each, target) for each in touched):
+            return False
+        self._draft.become(tighter)
+        return True
+
+    def _try(self, probe: Probe, target: Target, laboratory: Laboratory) -> _Fault | str:
+        """A model that is refused for its symbolic sizes gets fixed ones, as the refusal would advise."""
+        job = Job(read(probe.model), target, PASSES, {})
+        try:
+            document, report, _ = job.run()
+        except LegalizeError:
+            return self._try(probe.pinned(), target, laboratory) if len(probe.samples) > 1 else REFUSED
+        names, tolerance = [each.name for each in probe.model.graph.output], backend_tolerance(job, report)
+        cases = [
+            Case(feeds, dict(zip(names, expected, strict=True)))
+            for feeds, expected in zip(probe.samples, probe.expected, strict=True)
+        ]
+        if isinstance(symptom := laboratory.examine(document, cases, tolerance), Symptom):
+            return _Fault(Evidence(Piece(document, symptom.case, ()), symptom), tolerance)
+        return RIGHT
+
+
+def networks(purpose: str, wanted: int) -> Iterator[Probe]:
+    """Those for one purpose have nothing to do with those for another."""
+    randoms = (Random(f"{purpose} {number}") for number in count())
+    grown = (stacks.grow(each, each.choice(("none", "none", "none", "batch", "length"))) for each in randoms)
+    return islice((graph.probe(outputs) for graph, outputs in grown), wanted)
+
+
+def _teach(draft: Draft, lesson: Lesson) -> None:
+    symptom = lesson.evidence.symptom
+    ops = ", ".join(node.op for node in lesson.evidence.piece.nodes[:4])
+    comment = f"{ops or 'A model'}: {WRONG_NUMBERS if symptom.output else steady(symptom.detail)}"
+    for key, content in lesson.addition.items():
+        if key in ADDITIVE_TABLES:
+            draft.exceptions += [(key, table, comment) for table in content]
+        elif key == "limits":
+            for name in content:
+                draft.add_limit(name, (), comment)
+        else:
+            draft.set(key, content, comment)
+
+
+class _JournaledBackend(Backend):
+    """Its runs go through the bench, which counts them and keeps their answers."""
+
+    def __init__(self, bench: Bench) -> None:
+        vars(self).update(vars(bench.backend))
+        self._bench = bench
+        self.floor = 0
+        """The runs to leave unspent."""
+
+    def outcome(self, document: Document, cases: Sequence[Case]) -> Outcome:
+        if self._bench.spare_runs - len(cases) < self.floor:
+            raise OutOfRuns
+        answer = self._bench.answer(Probe(document.to_proto(), [case.feeds for case in cases], ()))
+        return replace(Outcome(failure=answer.failure), outputs=[list(arrays) for arrays in answer.outputs])
