@@ -149,4 +149,5 @@ def _without_overflow(expected: Array, ceiling: float) -> Array:
     """NaN is not compared. Backends differ on what lies at the end of the range, and models keep away from it."""
     if expected.dtype.kind != "f":
         return expected
+    ceiling = 1e300 if expected.dtype == np.float64 else ceiling
     return np.where(np.abs(expected.astype(np.float64)) < ceiling, expected, np.nan).astype(expected.dtype)

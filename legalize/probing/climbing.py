@@ -208,7 +208,13 @@ class Climber:
         """One of the rungs, if it fails by itself after all. No form that takes it counts as passed then."""
         for single in evidence.passes:
             is_part = len(single.changes) == 1 and single.changes.items() <= pair.changes.items()
-            if is_part and len(pair.changes) == 2 and (failure := self._bench.failure_alone(single.form.probe)):
-                evidence.passes = [t for t in evidence.passes if not single.changes.items() <= t.changes.items()]
+            if (
+                is_part
+                and len(pair.changes) == 2
+                and (failure := self._bench.failure_alone(single.form.probe))
+            ):
+                evidence.passes = [
+                    t for t in evidence.passes if not single.changes.items() <= t.changes.items()
+                ]
                 return replace(single, failure=failure)
         return None

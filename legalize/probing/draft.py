@@ -10,8 +10,8 @@ from typing import Any
 from legalize.targets import files
 from legalize.targets.checking import FORMAT_VERSION
 from legalize.targets.entries import Table
-from legalize.targets.spelling import spell, spell_comment
 from legalize.targets.forms import names_in
+from legalize.targets.spelling import spell, spell_comment
 from legalize.targets.target import Target
 from legalize.targets.writing import key_lines, table_lines
 

@@ -82,6 +82,8 @@ def _traits(node: Node) -> Iterator[_Trait]:
             yield ("inputs", name, "constant"), is_stored(value)
             yield ("inputs", name, "dtypes"), value.dtype.name
             yield ("inputs", name, "rank"), value.rank
+            if value.is_empty:
+                yield ("inputs", name, "shape"), list(value.static_shape)
             if not value.is_static:
                 yield ("inputs", name, "static"), False
     yield ("arity",), sum(not value.absent for value in node.inputs)
@@ -91,7 +93,11 @@ def _traits(node: Node) -> Iterator[_Trait]:
 
 def _known(node: Node) -> set[str]:
     names = (*node.signature.attribute_types, *node.signature.positions)
-    return {features.canonical_name(node.op, name) for name in names if name != "axes" or node.arg(name) is not None}
+    return {
+        features.canonical_name(node.op, name)
+        for name in names
+        if name != "axes" or node.arg(name) is not None
+    }
 
 
 def _fit(traits: Sequence[_Trait]) -> bool:

@@ -24,7 +24,20 @@ Ladders = Mapping[str, Sequence[Any]]
 """The first rung of each is the base's. None leaves a parameter out."""
 Draw = Callable[[Sketch], object]
 
-DTYPES = ("float32", "int64", "int32", "bool", "float64", "float16", "uint8", "int8", "int16", "uint16", "uint32", "uint64")
+DTYPES = (
+    "float32",
+    "int64",
+    "int32",
+    "bool",
+    "float64",
+    "float16",
+    "uint8",
+    "int8",
+    "int16",
+    "uint16",
+    "uint32",
+    "uint64",
+)
 EVERY_OP: Ladders = {
     "sizes": (None, "batch of 1", "last of 1", "wide"),
     "values": ("everyday values", PLAIN.name, "values in the tens and hundreds", "small values", "ties"),
@@ -141,7 +154,7 @@ def _graph(*sketches: Sketch) -> onnx.GraphProto:
         raise Unfit
     used = {name for node in first.nodes for name in node.input}
     outputs = [
-        onnx.ValueInfoProto(name=name) for node in first.nodes for name in node.output if name not in used
+        onnx.ValueInfoProto(name=name) for node in first.nodes for name in node.output if name not in {"", *used}
     ]
     return helper.make_graph(first.nodes, "probe", inputs, outputs, stored)
 

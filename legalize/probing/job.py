@@ -29,6 +29,8 @@ from legalize.probing.families import FAMILIES
 from legalize.probing.journal import Journal
 from legalize.probing.learner import Learner
 from legalize.probing.neighbours import neighbours
+from legalize.probing.oddities import oddities
+from legalize.probing.planning import planned
 from legalize.probing.probes import sampled
 from legalize.probing.tightening import REFUSED, RIGHT, WRONG, Tightener, networks
 
@@ -92,19 +94,23 @@ def learn(
         saving.write_file(path, [text.encode()])
         journal.unlink(missing_ok=True)
     summary = f"{len(bench.asked)} probes in {bench.runs} runs, {len(draft.ops)} ops learned, {test}."
-    return LearnedTarget(text, len(bench.asked), bench.runs, verdicts[RIGHT], verdicts[REFUSED], verdicts[WRONG], summary)
+    return LearnedTarget(
+        text, len(bench.asked), bench.runs, verdicts[RIGHT], verdicts[REFUSED], verdicts[WRONG], summary
+    )
 
 
 def _learn_ops(bench: Bench, ops: Sequence[str]) -> tuple[Draft, Counter[str], str]:
     learner = Learner(bench, ops or FAMILIES)
     learner.climb(ops or FAMILIES)
-    draft = learner.draft(quirks.candidates())
+    draft = learner.draft(quirks.candidates(), oddities())
     return draft, _tighten_and_test(bench, learner, draft, is_narrowed=bool(ops)), "fresh networks"
 
 
 def _tighten_and_test(bench: Bench, learner: Learner, draft: Draft, is_narrowed: bool) -> Counter[str]:
     tightening, fresh = (_FEW_NETWORKS,) * 2 if is_narrowed else (_TIGHTENING_NETWORKS, _FRESH_NETWORKS)
     tightener = Tightener(bench, draft, learner.bases(), fresh * _RUNS_PER_TEST)
+    announce("probing the rewrites")
+    tightener.tighten(tightener.sift(learner.ruled_out()), "explaining rewrite")
     announce("probing common neighbours")
     tightener.tighten(tightener.sift(neighbours(learner.header.opset, draft.ops)), "explaining neighbours")
     tightener.tighten(networks("tightening", tightening), "tightening by network")
@@ -124,16 +130,16 @@ def _learn_for_model(
         *(v.dtype.name for n in model.graph.walk() for v in n.operands if v.known_dtype),
     }
     wanted = {*ops, *_ops_in(model)} & FAMILIES.keys()
-    learner, planned = Learner(bench, wanted, sorted(dtypes)), model
+    learner, latest = Learner(bench, wanted, sorted(dtypes)), model
     tried: set[str] = set()
     while True:
         learner.climb(wanted, older_versions=False)
         tried |= wanted
-        draft = learner.draft([each for each in quirks.candidates() if quirks.hits(each, planned)])
-        earlier, planned = planned, _plan(document, draft, FAMILIES.keys() - tried) or planned
-        wanted = _ops_in(planned) & FAMILIES.keys() - tried
+        draft = learner.draft([each for each in quirks.candidates() if quirks.hits(each, latest)])
+        earlier, latest = latest, _plan(document, draft, FAMILIES.keys() - tried) or latest
+        wanted = _ops_in(latest) & FAMILIES.keys() - tried
         if not wanted and all(
-            quirks.hits(each, earlier) for each in quirks.candidates() if quirks.hits(each, planned)
+            quirks.hits(each, earlier) for each in quirks.candidates() if quirks.hits(each, latest)
         ):
             break
     probes = [probe] if document.fits_one_file and (probe := sampled(document.to_proto())) else []
@@ -146,10 +152,8 @@ def _plan(document: Document, draft: Draft, untried: Collection[str]) -> Model |
     hopeful = draft.target(
         ops=draft.ops | {op: {"attributes": ["*"]} for op in sorted(untried)}, dtypes=["*"]
     )
-    try:
-        return load(Job(document, hopeful, PASSES, {}).run()[0])
-    except UnsupportedError:
-        return None
+    plan = planned(document, hopeful)
+    return plan and load(plan.document)
 
 
 def _ops_in(model: Model) -> set[str]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from legalize._progress import announce
 from legalize._schemas import DTYPES_BY_NAME
+from legalize.analysis.features import data_operands
 from legalize.ir.graph import Value
 from legalize.probing import mending, quirks
 from legalize.probing.bench import Bench
@@ -13,7 +14,7 @@ from legalize.probing.climbing import Climber, Evidence, Trial
 from legalize.probing.draft import Draft
 from legalize.probing.entries import entry_table, is_symbolic, reasons
 from legalize.probing.families import FAMILIES
-from legalize.probing.forms import EVERY_OP, schema_of
+from legalize.probing.forms import EVERY_OP, base_of, form_of, ladders_of, schema_of
 from legalize.probing.probes import Probe
 from legalize.probing.survey import Survey, oldest_version
 from legalize.targets.limit import Limit
@@ -51,6 +52,7 @@ _FIRST = (
 """The ops that others are rewritten into, which must not go untried if the runs are used up."""
 _RUNS_PER_OP = 25
 _RUNS_AFTER_OPS = 900
+_REWRITES_PER_OP = 4
 _LABELS_SHOWN = 4
 _CAVEATS = {"rank 0": "scalar-output", "rank 1": "vector-output"}
 
@@ -84,8 +86,17 @@ class Learner:
             ):
                 self._versions[op] = found
 
-    def bases(self) -> list[Probe]:
-        return [each.passes[0].form.probe for each in self.evidence.values() if each.passes]
+    def bases(self) -> dict[str, Probe]:
+        """For each op that has probes, the form that works, or else the usual one."""
+        opset = self.header.opset
+        usual = (form_of(op, self.header, base_of(ladders_of(op, opset))) for op in FAMILIES if schema_of(op, opset))
+        working = (each.passes[0].form for each in self.evidence.values() if each.passes)
+        return {form.node.op: form.probe for form in (*usual, *working) if form}
+
+    def ruled_out(self) -> list[Probe]:
+        """A few failing forms of each op, the simplest first. Their rewrites may run into the same fault."""
+        by_op = (sorted(each.failures, key=_rarity)[: _REWRITES_PER_OP if each.passes else 1] for each in self.evidence.values())
+        return [trial.form.probe for trials in by_op for trial in trials]
 
     def entries(self) -> Draft:
         """What the ladders alone say."""
@@ -98,11 +109,16 @@ class Learner:
                 draft.remark(op, f"in every form: {evidence.failures[0].failure}")
         return draft
 
-    def draft(self, limits: Sequence[Limit]) -> Draft:
-        """The entries, tightened by the limits' probes and by the failing forms that they still allow."""
+    def draft(self, limits: Sequence[Limit], others: Sequence[Probe] = ()) -> Draft:
+        """The entries, tightened by the limits' probes and by the failing forms that they still allow.
+
+        Any limit may explain a failure of the other probes.
+        """
         draft = self.entries()
         announce("probing known quirks")
-        self.unmended = mending.try_quirks(self._bench, draft, limits)
+        suspects = [(probe, [limit]) for limit in limits if (probe := quirks.probe_of(limit))]
+        suspects = [*((probe, quirks.candidates()) for probe in others), *suspects]
+        self.unmended = mending.try_quirks(self._bench, draft, suspects)
         working = [each for each in self.evidence.values() if each.passes]
         left = [(each, trial) for each in working for trial in mending.forbid_failures(draft, each)]
         for evidence, trial in reversed(left):
@@ -121,10 +137,14 @@ class Learner:
         ]:
             draft.remark("dtypes", _said(others))
         highest = max(map(_highest_rank, passes), default=0)
-        if passes and highest < max(EVERY_OP["rank"]) and (
-            higher := [each for each in failures if _highest_rank(each) > highest]
+        if (
+            passes
+            and highest < max(EVERY_OP["rank"])
+            and (higher := [each for each in failures if _highest_rank(each) > highest])
         ):
             draft.set("max_rank", highest, _said(higher))
+        if empty := [each for each in failures if any(value.is_empty for value in data_operands(each.form.node))]:
+            draft.add_limit("empty-computation", (), f"{empty[0].form.node.op} with {_said(empty[:1])}")
         symbolic = [each for each in failures if is_symbolic(each.form.node)]
         if symbolic and not any(is_symbolic(each.form.node) for each in passes):
             draft.set("static_shapes", True, _said(symbolic))
@@ -166,6 +186,10 @@ class Learner:
             draft.remark("dtypes", f"Outputs may come back in another type: {told}")
         if caveats:
             draft.set("caveats", caveats)
+
+
+def _rarity(trial: Trial) -> tuple[bool, int]:
+    return trial.form.rungs["dtype"] not in ("float32", "int64", "bool"), len(trial.changes)
 
 
 def _tensors(trial: Trial) -> Sequence[Value]:

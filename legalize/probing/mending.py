@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from legalize._errors import LegalizeError
@@ -15,37 +15,38 @@ from legalize.probing.bench import Bench
 from legalize.probing.climbing import Evidence, Trial
 from legalize.probing.draft import Draft
 from legalize.probing.families import FAMILIES
+from legalize.probing.planning import rewritten
 from legalize.probing.probes import Probe
 from legalize.targets.legality import all_faults
 from legalize.targets.limit import Limit, all_limits
 from legalize.targets.target import Target
 
-
-def rewritten(probe: Probe, target: Target) -> Probe | None:
-    """None if it is refused."""
-    try:
-        document = Job(read(probe.model), target, PASSES, {}).run()[0]
-    except LegalizeError:
-        return None
-    return replace(probe, model=document.to_proto())
+_MOST_LACKING = 1
+"""A probe with more nodes that must be rewritten is no longer the model that shows its quirk."""
 
 
-def try_quirks(bench: Bench, draft: Draft, limits: Sequence[Limit]) -> list[Probe]:
-    """Adopts each limit whose probe fails though the draft allows it. Returns the failures that are left."""
+def try_quirks(bench: Bench, draft: Draft, suspects: Iterable[tuple[Probe, Sequence[Limit]]]) -> list[Probe]:
+    """Where a probe fails though the draft allows it, adopts the first of its limits that rules that out.
+
+    Returns the failing probes that are left.
+    """
     left, target = [], draft.target()
-    for limit in limits:
-        probe = quirks.probe_of(limit)
-        if not (probe and (legal := rewritten(probe, target)) and (failure := bench.failure(legal))):
+    for probe, limits in suspects:
+        is_near = sum(node.op_type not in draft.ops for node in probe.model.graph.node) <= _MOST_LACKING
+        if not (is_near and (legal := rewritten(probe, target)) and (failure := bench.failure(legal))):
             continue
-        tighter = draft.copy()
-        tighter.add_limit(limit.name, quirks.ops_of(limit.name), failure)
-        if quirks.hits(limit, load(read(legal.model))):
-            mended = rewritten(probe, tighter_target := tighter.target())
-            if mended is None or not bench.failure(mended):
+        model = load(read(legal.model))
+        for limit in (each for each in limits if quirks.hits(each, model)):
+            tighter = draft.copy()
+            tighter.add_limit(limit.name, quirks.ops_of(limit.name), failure)
+            mended = rewritten(probe, tighter.target())
+            # A refusal will do against a limit's own probe. Against any other it is too likely a coincidence.
+            if not bench.failure(mended) if mended else len(limits) == 1:
                 draft.become(tighter)
-                target = tighter_target
-                continue
-        left.append(probe)
+                target = draft.target()
+                break
+        else:
+            left.append(probe)
     return left
 
 
@@ -78,11 +79,11 @@ def give_up_more(bench: Bench, draft: Draft, evidence: Evidence, trial: Trial) -
 def _wider_bans(draft: Draft, evidence: Evidence, trial: Trial) -> Iterator[Draft]:
     node, op = trial.form.node, evidence.op
     comment = f"{trial.label}: {trial.failure}"
-    for limit in (all_limits()[name] for name in (*FAMILIES[op].quirks, *quirks.ON_ANY_OP)):
-        if quirks.hits(limit, node.model) and not quirks.hits(limit, evidence.passes[0].form.node.model):
-            tighter = draft.copy()
-            tighter.add_limit(limit.name, [op], comment)
-            yield tighter
+    in_base = quirks.on(evidence.passes[0].form.node)
+    for limit in (each for each in quirks.on(node) if each not in in_base):
+        tighter = draft.copy()
+        tighter.add_limit(limit.name, [op], comment)
+        yield tighter
     tighter, table = draft.copy(), forbidding.unlike(node, evidence.passes[0].form.node)
     if table.keys() == {"op"}:
         del tighter.ops[op]

@@ -82,6 +82,12 @@ def explaining(op: str, passes: Sequence[Node], failures: Iterable[Node]) -> dic
     return found
 
 
+def on(node: Node) -> list[NodeLimit]:
+    """Those that the node runs into."""
+    names = () if node.domain else (*(FAMILIES[node.op].quirks if node.op in FAMILIES else ()), *ON_ANY_OP)
+    return [each for name in names if isinstance(each := all_limits()[name], NodeLimit) and hit(each, node)]
+
+
 @cache
 def probe_of(limit: Limit) -> Probe | None:
     try:

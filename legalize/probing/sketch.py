@@ -82,9 +82,8 @@ class Sketch:
         numbers = self._draw(self["values"], self.shape if shape is None else shape)
         return self.given(numbers, dtype or self["dtype"], is_stored=False)
 
-    def weight(self, shape: Sequence[int], positive: bool = False) -> Operand:
-        numbers = self._draw(PLAIN.name, shape)
-        return self.given(np.abs(numbers) if positive else numbers, self["dtype"])
+    def weight(self, shape: Sequence[int]) -> Operand:
+        return self.given(self._draw(PLAIN.name, shape), self["dtype"])
 
     def indices(self, shape: Sequence[int], size: int) -> Operand:
         """Different ones as far as `size` allows, and every other one from the back if the form says so."""
@@ -118,6 +117,8 @@ class Sketch:
             if content is None:
                 continue
             if name in schema.attribute_types:
+                if content == ():
+                    raise Unfit  # the quirks have a probe for that
                 attributes[name] = content
             elif (position := schema.positions.get(name)) is not None:
                 placed += [None] * (position + 1 - len(placed))
@@ -130,6 +131,8 @@ class Sketch:
             raise Unfit
         names = [each.name if isinstance(each, Operand) else each or "" for each in placed]
         made = [f"y{len(self.nodes)}_{position}" for position in range(outputs)]
+        if self["results"] == "not the first":
+            made[0] = ""
         self.nodes.append(helper.make_node(op, names, made, f"n{len(self.nodes)}", **attributes))
         return made[0]
 

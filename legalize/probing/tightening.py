@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from random import Random
@@ -19,7 +19,8 @@ from legalize.io.reading import read
 from legalize.pipeline import PASSES
 from legalize.probing.bench import WRONG_NUMBERS, Bench, steady
 from legalize.probing.draft import Draft
-from legalize.probing.mending import rewritten
+from legalize.probing import quirks
+from legalize.probing.planning import Effort, TooHard, planned, rewritten
 from legalize.probing.networks import stacks
 from legalize.probing.probes import Probe
 from legalize.repairing.investigation import Investigation
@@ -31,7 +32,7 @@ from legalize.verification.comparison import Tolerance
 
 RIGHT, REFUSED, WRONG = "right", "refused", "wrong"
 _FAULTS_PER_MODEL = 4
-_RUNS_PER_MODEL = 150
+_RUNS_PER_MODEL, _TRIES_PER_SEARCH = 100, 20_000
 _MOST_UNEXPLAINED = 12
 """After so many searches in vain, the backend's faults are taken to be of a kind that no table can say."""
 
@@ -43,11 +44,12 @@ class _Fault:
 
 
 class Tightener:
-    def __init__(self, bench: Bench, draft: Draft, essentials: Sequence[Probe], reserve: int) -> None:
-        """No lesson may get one of the essentials refused. `reserve` runs are left for the last test."""
-        self._bench, self._draft, self._essentials, self._reserve = bench, draft, essentials, reserve
+    def __init__(self, bench: Bench, draft: Draft, bases: Mapping[str, Probe], reserve: int) -> None:
+        """No lesson may get an op's base refused. `reserve` runs are left for the last test."""
+        self._bench, self._draft, self._bases, self._reserve = bench, draft, bases, reserve
         self._backend = _JournaledBackend(bench)
         self._unexplained = 0
+        self._out_of_reach: dict[str, bool] = {}
 
     def verdict(self, probe: Probe) -> str:
         outcome = self._try(probe, self._draft.target(), Laboratory(self._backend, 0))
@@ -56,6 +58,7 @@ class Tightener:
     def sift(self, probes: Iterable[Probe]) -> list[Probe]:
         """Of many small models, those that go wrong."""
         target = self._draft.target()
+        probes = (each for each in probes if not any(self._is_out_of_reach(n.op_type) for n in each.model.graph.node))
         pairs = [(probe, legal) for probe in probes if (legal := rewritten(probe, target))]
         failures = self._bench.failures([legal for _, legal in pairs])
         return [probe for (probe, _), failure in zip(pairs, failures, strict=True) if failure]
@@ -68,28 +71,27 @@ class Tightener:
             self._backend.floor = max(self._reserve, self._bench.spare_runs - _RUNS_PER_MODEL)
             try:
                 self._unexplained += not self._learn_from(probe)
-            except OutOfRuns:
+            except (OutOfRuns, TooHard):
                 self._unexplained += 1
         self._backend.floor = 0
 
     def _learn_from(self, probe: Probe) -> bool:
         """Lessons only stay if the model is no longer wrong with them."""
         laboratory, tighter = Laboratory(self._backend, 0), self._draft.copy()
+        effort = Effort(_TRIES_PER_SEARCH)
         laboratory.working_ops |= tighter.ops.keys()
         outcome, ops = self._try(probe, target := tighter.target(), laboratory), set[str]()
         for _ in range(_FAULTS_PER_MODEL):
             if not isinstance(outcome, _Fault):
                 break
-            lessons = Investigation(laboratory, PASSES, outcome.tolerance).explain(outcome.evidence, target)[
+            lessons = Investigation(laboratory, effort.passes, outcome.tolerance, quirks_of=quirks.on).explain(outcome.evidence, target)[
                 1
             ]
             for lesson in lessons:
                 _teach(tighter, lesson)
             ops |= {lesson.node.op for lesson in lessons if lesson.node}
             outcome = self._try(probe, target := tighter.target(), laboratory)
-        touched = (
-            each for each in self._essentials if not ops.isdisjoint(n.op_type for n in each.model.graph.node)
-        )
+        touched = (self._bases[op] for op in sorted(ops & self._bases.keys()))
         if isinstance(outcome, _Fault) or not all(rewritten(each, target) for each in touched):
             return False
         self._draft.become(tighter)
@@ -97,12 +99,12 @@ class Tightener:
 
     def _try(self, probe: Probe, target: Target, laboratory: Laboratory) -> _Fault | str:
         """A model that is refused for its symbolic sizes gets fixed ones, as the refusal would advise."""
-        job = Job(read(probe.model), target, PASSES, {})
-        try:
-            document, report, _ = job.run()
-        except LegalizeError:
+        if any(self._is_out_of_reach(node.op_type) for node in probe.model.graph.node):
+            return REFUSED
+        if (plan := planned(read(probe.model), target)) is None:
             return self._try(probe.pinned(), target, laboratory) if len(probe.samples) > 1 else REFUSED
-        names, tolerance = [each.name for each in probe.model.graph.output], backend_tolerance(job, report)
+        names = [each.name for each in probe.model.graph.output]
+        document, tolerance = plan.document, plan.tolerance
         cases = [
             Case(feeds, dict(zip(names, expected, strict=True)))
             for feeds, expected in zip(probe.samples, probe.expected, strict=True)
@@ -110,6 +112,13 @@ class Tightener:
         if isinstance(symptom := laboratory.examine(document, cases, tolerance), Symptom):
             return _Fault(Evidence(Piece(document, symptom.case, ()), symptom), tolerance)
         return RIGHT
+
+    def _is_out_of_reach(self, op: str) -> bool:
+        """Whether even its base is refused. That is quicker to find out once than in each network."""
+        if op not in self._out_of_reach:
+            base = None if op in self._draft.ops else self._bases.get(op)
+            self._out_of_reach[op] = base is not None and not rewritten(base, self._draft.target())
+        return self._out_of_reach[op]
 
 
 def networks(purpose: str, wanted: int) -> Iterator[Probe]:

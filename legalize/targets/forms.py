@@ -152,7 +152,9 @@ def _argument(name: str, constraint: Any, node: Node) -> Iterator[Fault]:
         if _may_be(lambda: features.argument(node, name), constraint[EXACTLY]):
             yield Fault(ARGUMENT.of(name), "", node)
     else:
-        allowed = Allowed(symmetric=True) if (name, constraint) == ("pads", ASYMMETRIC) else ~allowed_of(constraint)
+        allowed = (
+            Allowed(symmetric=True) if (name, constraint) == ("pads", ASYMMETRIC) else ~allowed_of(constraint)
+        )
         yield from argument_faults(node, name, allowed)
 
 

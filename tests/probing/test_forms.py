@@ -56,7 +56,9 @@ def test_the_quirks_of_a_family_fit_its_ops(op):
 
 
 def test_probes_side_by_side_keep_their_results():
-    assert_onnxruntime_agrees(side_by_side([forms(op)[0].probe for op in ("Conv", "TopK", "Constant", "Conv")]))
+    assert_onnxruntime_agrees(
+        side_by_side([forms(op)[0].probe for op in ("Conv", "TopK", "Constant", "Conv")])
+    )
 
 
 def test_onnxruntime_agrees_on_neighbours_and_networks():

@@ -1,8 +1,5 @@
 """`legalize probe` on real backends, some behind a driver that brings on a fault."""
 
-import sys
-
-import numpy as np
 import pytest
 
 import legalize
@@ -73,7 +70,9 @@ def test_a_model_gets_its_own_ops_and_those_of_its_rewrites(tmp_path):
 def test_an_old_backend_gets_its_opset_layout_and_caveats(tmp_path):
     source = "g (float[2,3] x, float[3] w) => (float y) { s = Add(x, w) y = ReduceSum<keepdims = 0>(s) }"
     path, model = tmp_path / "t.toml", write(tmp_path / "m.onnx", source, 13)
-    ran = run("probe", "--driver", "mxnet", "--backend-python", python_of("mxnet@1.9"), "--for", model, "-o", path)
+    ran = run(
+        "probe", "--driver", "mxnet", "--backend-python", python_of("mxnet@1.9"), "--for", model, "-o", path
+    )
     assert ran.status == 0
     table = tomllib.loads(path.read_text())
     assert table["opset"] < 13
@@ -130,7 +129,9 @@ def test_a_wrong_fusion_gets_a_barrier(tmp_path):
 
 
 def test_a_driver_that_is_never_right_gets_its_traceback(tmp_path):
-    ran = run("probe", "--driver", driver_with(tmp_path, "raise OSError('no board')"), "-o", tmp_path / "t.toml")
+    ran = run(
+        "probe", "--driver", driver_with(tmp_path, "raise OSError('no board')"), "-o", tmp_path / "t.toml"
+    )
     assert ran.status == 2
     assert "is right on no probe" in ran.err
     assert 'driver.py", line' in ran.err

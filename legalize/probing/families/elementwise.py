@@ -22,8 +22,9 @@ _OPERANDS = (
 )
 
 
-@family("Abs Neg Sign Floor Ceil Round Reciprocal Sqrt Exp Log Erf Not Sigmoid Tanh Softsign HardSwish Mish")
+@family("Abs Neg Sign Floor Ceil Round Reciprocal Sqrt Exp Log Erf Sigmoid Tanh Softsign HardSwish Mish")
 @family("Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Acosh Atanh")
+@family("Not BitwiseNot")
 @family("Identity Dropout", "copied-copy")
 @family("Relu", "relu-of-mask")
 @family("Softplus", "softplus-overflow softplus-tail")
@@ -80,6 +81,7 @@ _BROADCASTING = "alternating-broadcast partial-broadcast shared-constant"
 @family("Add Mul", _BROADCASTING, **_BINARY)
 @family("Sub", f"{_BROADCASTING} constant-minuend", **_BINARY)
 @family("Equal Less Greater LessOrEqual GreaterOrEqual And Or Xor", "alternating-broadcast", **_BINARY)
+@family("BitwiseAnd BitwiseOr BitwiseXor", values=("values in the thousands", "everyday values"), **_BINARY)
 def binary(s: Sketch) -> None:
     s.node(*_two_operands(s))
 
@@ -104,15 +106,15 @@ def variadic(s: Sketch) -> None:
 @family(
     "Pow",
     "varying-exponent alternating-broadcast constant-of-another-dtype missing-kernel",
-    exponent=(2, 3, 0.5, -1, 1.7, 0, "mixed", "int64"),
+    exponent=(2, 3, 0.5, -1, 1.7, 0, "mixed", "int64", "int32", "float32"),
     operands=("scalar", *_OPERANDS[2:], "equal"),
 )
 def power(s: Sketch) -> None:
     (shape, other), exponent = _shapes(s), s["exponent"]
-    if np.dtype(s["dtype"]).kind != "f" and exponent not in (2, 0):
+    if np.dtype(s["dtype"]).kind != "f" and exponent not in (2, 0, *DTYPES):
         raise Unfit
     numbers = np.resize([3, 2, 1, 0, 2] if isinstance(exponent, str) else exponent, other)
-    s.node(s.data(shape), s.given(numbers, exponent if exponent == "int64" else s["dtype"]))
+    s.node(s.data(shape), s.given(numbers, exponent if exponent in DTYPES else s["dtype"]))
 
 
 @family(

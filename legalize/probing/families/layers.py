@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from legalize.probing.forms import family
 from legalize.probing.probes import Unfit
 from legalize.probing.sketch import Sketch
 
-_SPREAD = ("everyday values", "plain values", "values in the tens and hundreds", "small values")
+_SPREAD = ("small values", "plain values", "everyday values", "values in the tens and hundreds")
+"""Only beside a small variance does a wrong epsilon show."""
 _EPSILON = (1e-5, 0.01, 1e-12)
 
 
@@ -77,7 +80,9 @@ def gemm(s: Sketch) -> None:
 )
 def batch_norm(s: Sketch) -> None:
     channels = s.shape[1:2]
-    s.node(s.data(), s.weight(channels), s.weight(channels), s.weight(channels), s.weight(channels, True))
+    x, scale, bias, mean, variance = s.data(), *(s.weight(channels) for _ in range(4))
+    variance.array = np.abs(variance.array) / 1000
+    s.node(x, scale, bias, mean, variance)
 
 
 @family(
@@ -128,6 +133,7 @@ def local_response(s: Sketch) -> None:
     direction=(None, "bidirectional", "reverse"),
     linear_before_reset=(None, 1),
     extra=("state", "bias", None, "lengths", "peepholes"),
+    results=("all", "not the first"),
     values=("plain values",),
     sizes=(None, "last of 1"),
 )

@@ -127,17 +127,17 @@ def slicing(s: Sketch) -> None:
     "Pad",
     "pad-outside-image mirrored-pad-outside-image repeated-reflection wrapping-pad omitted-parameter",
     mode=("constant", "reflect", "edge", "wrap"),
-    pads=("last two axes", "last axis", "channels", "batch", "cropping", "nothing"),
+    pads=("last two axes", "last axis", "channels", "batch", "cropping", "shifting", "nothing"),
     fill=(None, 0.0, 2.0),
     **MOVED,
 )
 def pad(s: Sketch) -> None:
     pads = np.zeros((2, s.rank), int)
-    axes = {"last two axes": [-2, -1], "channels": [1], "batch": [0], "nothing": []}.get(s["pads"], [-1])
-    pads[:, [s.axis(axis) for axis in axes]] = [[-1 if s["pads"] == "cropping" else 1], [2]]
+    axes = {"last two axes": [-2, -1], "cropping": [-2, -1], "channels": [1], "batch": [0], "nothing": []}.get(s["pads"], [-1])
+    pads[:, [s.axis(axis) for axis in axes]] = {"cropping": [[-1], [-1]], "shifting": [[-1], [2]]}.get(s["pads"], [[1], [2]])
     if (s["mode"] == "wrap" and s.opset < 19) or (s["mode"] == "reflect" and (pads >= s.shape).any()):
         raise Unfit
-    if s["pads"] == "cropping" and s["mode"] not in (None, "constant"):
+    if (pads < 0).any() and s["mode"] not in (None, "constant"):
         raise Unfit
     fill = {"value" if s.opset < 11 else "constant_value": s["fill"]}
     s.node(s.data(), pads=pads.ravel().tolist(), **{"value": None} | fill)

@@ -14,7 +14,7 @@ AXES = (1, -1, 0, 2, 3, -2)
     "repeated-axis empty-axes-attribute alternating-reduced-axes reduction-over-no-axes negative-axis "
     "reduction-beyond-two-axes reduction-beyond-pooling log-sum-exp-overflow extreme-of-infinities sum-of-infinity "
     "norm-of-infinity",
-    axes=((1,), (2, 3), (-1,), (0,), (2,), (3,), (1, 2), (0, 2), (-1, 1), (1, 2, 3), (0, 1, 2, 3), None),
+    axes=((1,), (2, 3), (-1,), (0,), (2,), (3,), (1, 2), (0, 2), (-1, 1), (1, 2, 3), (0, 1, 2, 3), None, ()),
     keepdims=(1, 0),
     noop_with_empty_axes=(None, 1),
     sizes=(*EVERY_OP["sizes"], "empty"),
@@ -32,6 +32,7 @@ def reduction(s: Sketch) -> None:
     axis=AXES,
     keepdims=(1, 0),
     select_last_index=(None, 1),
+    values=("ties", *EVERY_OP["values"][:3]),
 )
 @family(
     "Softmax LogSoftmax",
@@ -39,7 +40,7 @@ def reduction(s: Sketch) -> None:
     axis=(-1, 1, 0, 2, 3, -2),
     values=(*EVERY_OP["values"], "mask values"),
 )
-@family("LpNormalization", axis=AXES, p=(2, 1), values=("plain values", "values in the tens and hundreds"))
+@family("LpNormalization", axis=AXES, p=(2, 1), values=("plain values", "values in the tens and hundreds", "zeros"))
 def along_an_axis(s: Sketch) -> None:
     s.axis(s["axis"] or 0)
     s.node(s.data())

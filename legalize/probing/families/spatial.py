@@ -103,7 +103,11 @@ _RESAMPLING = "interpolated-channels resampling-method"
 
 
 @family(
-    "Upsample", f"upsample-other-axes {_RESAMPLING}", rank=(4, 3, 5, 2), mode=("nearest", "linear"), scales=_SCALES[:3] + _SCALES[4:]
+    "Upsample",
+    f"upsample-other-axes {_RESAMPLING}",
+    rank=(4, 3, 5, 2),
+    mode=("nearest", "linear"),
+    scales=_SCALES[:3] + _SCALES[4:],
 )
 @family(
     "Resize",
