@@ -12,6 +12,7 @@ import pytest
 
 import legalize
 from tests import harness
+from tests.backends.interpreters import python_of
 from tests.command import COMMAND, ENVIRONMENT, ROOT
 from tests.support import need_backend
 
@@ -31,12 +32,16 @@ def test_the_committed_model_is_what_its_script_writes(tmp_path):
     assert onnx.load(tmp_path / "m.onnx") == onnx.load(EXAMPLES / "classifier.onnx")
 
 
-def test_command_line(tmp_path):
-    (launcher := tmp_path / "legalize").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
+def run_script(folder, name, *arguments):
+    (launcher := folder / "legalize").write_text(f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n')
     launcher.chmod(0o755)
-    run_example(
-        tmp_path, "sh", EXAMPLES / "command_line.sh", PATH=f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
+    return run_example(
+        folder, "sh", EXAMPLES / name, *arguments, PATH=f"{folder}{os.pathsep}{os.environ['PATH']}"
     )
+
+
+def test_command_line(tmp_path):
+    run_script(tmp_path, "command_line.sh")
     original, fixed, for_npu = map(
         onnx.load, (EXAMPLES / "classifier.onnx", tmp_path / "fixed.onnx", tmp_path / "npu.onnx")
     )
@@ -85,3 +90,14 @@ def test_export_from_keras(tmp_path):
     samples = harness.sample_inputs(model)
     need_backend("mxnet@1.9")
     assert not harness.backend_fault("mxnet@1.9", model, samples, harness.run_in_onnxruntime(model, samples))
+
+
+def test_any_backend(tmp_path):
+    printed = run_script(tmp_path, "any_backend.sh", python_of("opencv@4.14"))
+    assert "1 of 1 given model right" in printed
+    assert "Confirmed on" in printed
+    original, fixed = map(onnx.load, (EXAMPLES / "classifier.onnx", tmp_path / "fixed.onnx"))
+    samples = harness.sample_inputs(original)
+    assert not harness.backend_fault(
+        "opencv@4.14", fixed, samples, harness.run_in_onnxruntime(original, samples)
+    )

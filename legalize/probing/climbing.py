@@ -49,6 +49,8 @@ class Evidence:
     op: str
     passes: list[Trial] = field(default_factory=list)
     failures: list[Trial] = field(default_factory=list)
+    usual: Trial | None = None
+    """The usual base, where that failed and another works."""
 
 
 class Climber:
@@ -83,7 +85,7 @@ class Climber:
         ]
         offered = [(name, value) for name, value in (*weights, *_GENTLER, *own) if value in ladders[name]]
         offered.sort(key=lambda rung: -self._rescued[rung])
-        failures = []
+        failures: list[Trial] = []
         for changes in [{}, *({name: value} for name, value in offered)]:
             form = form_of(evidence.op, self._header, usual | changes)
             if form is None or form.probe.digest in seen or len(seen) > _OTHER_BASES:
@@ -92,6 +94,7 @@ class Climber:
             if not (failure := self._bench.failure(form.probe)):
                 self._rescued.update(changes.items())
                 evidence.passes.append(Trial(form, {}, ""))
+                evidence.usual = next(iter(failures), None)
                 return form.rungs
             failures.append(Trial(form, changes, failure))
         evidence.failures += failures

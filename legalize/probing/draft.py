@@ -28,6 +28,13 @@ class Draft:
     def copy(self) -> Draft:
         return deepcopy(self)
 
+    def without(self, op: str, comment: str) -> Draft:
+        narrower = self.copy()
+        del narrower.ops[op]
+        narrower.exceptions = [each for each in narrower.exceptions if each[1].get("op") != op]
+        narrower.remark(op, comment)
+        return narrower
+
     def become(self, other: Draft) -> None:
         vars(self).update(vars(other))
 

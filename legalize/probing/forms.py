@@ -154,7 +154,10 @@ def _graph(*sketches: Sketch) -> onnx.GraphProto:
         raise Unfit
     used = {name for node in first.nodes for name in node.input}
     outputs = [
-        onnx.ValueInfoProto(name=name) for node in first.nodes for name in node.output if name not in {"", *used}
+        onnx.ValueInfoProto(name=name)
+        for node in first.nodes
+        for name in node.output
+        if name not in {"", *used}
     ]
     return helper.make_graph(first.nodes, "probe", inputs, outputs, stored)
 

@@ -9,8 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from legalize._errors import LegalizeError, UnsupportedError
-from legalize._job import Job
+from legalize._errors import LegalizeError
 from legalize._progress import announce
 from legalize._schemas import all_ops
 from legalize._spelling import nearest
@@ -21,7 +20,6 @@ from legalize.io.document import Document
 from legalize.io.reading import ModelSource, read
 from legalize.ir.graph import Model
 from legalize.ir.loading import load
-from legalize.pipeline import PASSES
 from legalize.probing import quirks
 from legalize.probing.bench import Bench
 from legalize.probing.draft import Draft
@@ -153,7 +151,7 @@ def _plan(document: Document, draft: Draft, untried: Collection[str]) -> Model |
         ops=draft.ops | {op: {"attributes": ["*"]} for op in sorted(untried)}, dtypes=["*"]
     )
     plan = planned(document, hopeful)
-    return plan and load(plan.document)
+    return load(plan.document) if plan else None
 
 
 def _ops_in(model: Model) -> set[str]:

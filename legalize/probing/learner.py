@@ -89,13 +89,20 @@ class Learner:
     def bases(self) -> dict[str, Probe]:
         """For each op that has probes, the form that works, or else the usual one."""
         opset = self.header.opset
-        usual = (form_of(op, self.header, base_of(ladders_of(op, opset))) for op in FAMILIES if schema_of(op, opset))
+        usual = (
+            form_of(op, self.header, base_of(ladders_of(op, opset)))
+            for op in FAMILIES
+            if schema_of(op, opset)
+        )
         working = (each.passes[0].form for each in self.evidence.values() if each.passes)
         return {form.node.op: form.probe for form in (*usual, *working) if form}
 
     def ruled_out(self) -> list[Probe]:
         """A few failing forms of each op, the simplest first. Their rewrites may run into the same fault."""
-        by_op = (sorted(each.failures, key=_rarity)[: _REWRITES_PER_OP if each.passes else 1] for each in self.evidence.values())
+        by_op = (
+            sorted(each.failures, key=_rarity)[: _REWRITES_PER_OP if each.passes else 1]
+            for each in self.evidence.values()
+        )
         return [trial.form.probe for trials in by_op for trial in trials]
 
     def entries(self) -> Draft:
@@ -120,6 +127,8 @@ class Learner:
         suspects = [*((probe, quirks.candidates()) for probe in others), *suspects]
         self.unmended = mending.try_quirks(self._bench, draft, suspects)
         working = [each for each in self.evidence.values() if each.passes]
+        for evidence in reversed(working):
+            mending.drop_if_unreliable(self._bench, draft, evidence)
         left = [(each, trial) for each in working for trial in mending.forbid_failures(draft, each)]
         for evidence, trial in reversed(left):
             announce(f"looking for a way around {evidence.op} with {trial.label}")
@@ -143,7 +152,9 @@ class Learner:
             and (higher := [each for each in failures if _highest_rank(each) > highest])
         ):
             draft.set("max_rank", highest, _said(higher))
-        if empty := [each for each in failures if any(value.is_empty for value in data_operands(each.form.node))]:
+        if empty := [
+            each for each in failures if any(value.is_empty for value in data_operands(each.form.node))
+        ]:
             draft.add_limit("empty-computation", (), f"{empty[0].form.node.op} with {_said(empty[:1])}")
         symbolic = [each for each in failures if is_symbolic(each.form.node)]
         if symbolic and not any(is_symbolic(each.form.node) for each in passes):

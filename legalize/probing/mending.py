@@ -3,26 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
-from legalize._errors import LegalizeError
-from legalize._job import Job
 from legalize.io.reading import read
 from legalize.ir.loading import load
-from legalize.pipeline import PASSES
 from legalize.probing import forbidding, quirks
-from legalize.probing.bench import Bench
+from legalize.probing.bench import WRONG_NUMBERS, Bench
 from legalize.probing.climbing import Evidence, Trial
 from legalize.probing.draft import Draft
-from legalize.probing.families import FAMILIES
 from legalize.probing.planning import rewritten
 from legalize.probing.probes import Probe
+from legalize.repairing.hypotheses import quirks_of
 from legalize.targets.legality import all_faults
-from legalize.targets.limit import Limit, all_limits
-from legalize.targets.target import Target
-
-_MOST_LACKING = 1
-"""A probe with more nodes that must be rewritten is no longer the model that shows its quirk."""
+from legalize.targets.limit import Limit
 
 
 def try_quirks(bench: Bench, draft: Draft, suspects: Iterable[tuple[Probe, Sequence[Limit]]]) -> list[Probe]:
@@ -32,7 +24,9 @@ def try_quirks(bench: Bench, draft: Draft, suspects: Iterable[tuple[Probe, Seque
     """
     left, target = [], draft.target()
     for probe, limits in suspects:
-        is_near = sum(node.op_type not in draft.ops for node in probe.model.graph.node) <= _MOST_LACKING
+        # Once most of its nodes are rewritten, it is no longer the model that shows the quirk.
+        nodes = probe.model.graph.node
+        is_near = 2 * sum(node.op_type in draft.ops for node in nodes) >= len(nodes)
         if not (is_near and (legal := rewritten(probe, target)) and (failure := bench.failure(legal))):
             continue
         model = load(read(legal.model))
@@ -48,6 +42,15 @@ def try_quirks(bench: Bench, draft: Draft, suspects: Iterable[tuple[Probe, Seque
         else:
             left.append(probe)
     return left
+
+
+def drop_if_unreliable(bench: Bench, draft: Draft, evidence: Evidence) -> None:
+    """An op whose plainest form is silently wrong, for no reason that its entry gives, may only pass by luck."""
+    usual = evidence.usual
+    if usual and usual.failure == WRONG_NUMBERS and not all_faults(usual.form.node.model, draft.target()):
+        tighter = draft.without(evidence.op, f"{usual.label}: {usual.failure}")
+        if _mends(bench, tighter, usual):
+            draft.become(tighter)
 
 
 def forbid_failures(draft: Draft, evidence: Evidence) -> list[Trial]:
@@ -70,25 +73,28 @@ def give_up_more(bench: Bench, draft: Draft, evidence: Evidence, trial: Trial) -
     if all_faults(trial.form.node.model, draft.target()):
         return
     for tighter in _wider_bans(draft, evidence, trial):
-        if (mended := rewritten(trial.form.probe, tighter.target())) and not bench.failure(mended):
+        if _mends(bench, tighter, trial):
             draft.become(tighter)
             return
     draft.remark(evidence.op, f"NOT RULED OUT, as no rewrite does better: {trial.label}: {trial.failure}")
 
 
+def _mends(bench: Bench, draft: Draft, trial: Trial) -> bool:
+    mended = rewritten(trial.form.probe, draft.target())
+    return mended is not None and not bench.failure(mended)
+
+
 def _wider_bans(draft: Draft, evidence: Evidence, trial: Trial) -> Iterator[Draft]:
     node, op = trial.form.node, evidence.op
     comment = f"{trial.label}: {trial.failure}"
-    in_base = quirks.on(evidence.passes[0].form.node)
-    for limit in (each for each in quirks.on(node) if each not in in_base):
+    in_base = quirks_of(evidence.passes[0].form.node, quirks.by_op())
+    for limit in (each for each in quirks_of(node, quirks.by_op()) if each not in in_base):
         tighter = draft.copy()
         tighter.add_limit(limit.name, [op], comment)
         yield tighter
-    tighter, table = draft.copy(), forbidding.unlike(node, evidence.passes[0].form.node)
-    if table.keys() == {"op"}:
-        del tighter.ops[op]
-        tighter.exceptions = [each for each in tighter.exceptions if each[1].get("op") != op]
-        tighter.remark(op, comment)
+    if (table := forbidding.unlike(node, evidence.passes[0].form.node)).keys() == {"op"}:
+        yield draft.without(op, comment)
     else:
+        tighter = draft.copy()
         tighter.exceptions.append(("forbid", table, comment))
-    yield tighter
+        yield tighter

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from legalize._errors import LegalizeError
+from legalize._errors import LegalizeError, VerificationError
 from legalize._job import Job
 from legalize.backends.confirmation import backend_tolerance
 from legalize.io.document import Document
 from legalize.io.reading import read
 from legalize.ir.builder import Builder
-from legalize.ir.graph import Node
+from legalize.ir.graph import Model, Node
 from legalize.pipeline import PASSES
 from legalize.probing.probes import Probe
 from legalize.rewrite.rules import Pass, Rule
@@ -23,27 +25,30 @@ _TRIES_PER_MODEL, _TRIES_PER_NODE = 1000, 500
 """How often rules may be tried. A count, since a time would make the file differ between runs."""
 
 
-class TooHard(BaseException):
-    """The planner is stopped. As with an interrupt, it must not take that for a rule's failure."""
-
-
 class Effort:
-    """The passes, with rules that share a number of tries."""
+    """The passes, with rules that give up after so many tries in all, or too many for one model."""
 
-    def __init__(self, tries: int) -> None:
+    def __init__(self, tries: float = math.inf) -> None:
         self._tries = tries
+        self._by_model = WeakKeyDictionary[Model, int]()
         self.passes: Sequence[Pass] = [
             replace(each, rules=[self._counted(rule) for rule in each.rules]) for each in PASSES
         ]
 
     def _counted(self, rule: Rule) -> Rule:
         def rewrite(b: Builder, node: Node) -> Any:
-            self._tries -= 1
-            if self._tries < 0:
-                raise TooHard
+            left = self._by_model.get(b.model, _TRIES_PER_MODEL + _TRIES_PER_NODE * len(b.model.graph.nodes))
+            self._by_model[b.model], self._tries = left - 1, self._tries - 1
+            if min(left, self._tries) <= 0:
+                raise VerificationError(
+                    "no plan was found in time"
+                )  # which ends a plan, as a Decline does not
             return rule.rewrite(b, node)
 
         return replace(rule, rewrite=rewrite)
+
+
+_EFFORT = Effort()
 
 
 @dataclass(frozen=True)
@@ -55,15 +60,14 @@ class Planned:
 
 def planned(document: Document, target: Target) -> Planned | None:
     """None if it is refused, or too hard."""
-    effort = Effort(_TRIES_PER_MODEL + _TRIES_PER_NODE * len(document.skeleton.graph.node))
-    job = Job(document, target, effort.passes, {})
+    job = Job(document, target, _EFFORT.passes, {})
     try:
         result, report, _ = job.run()
-    except (LegalizeError, TooHard):
+    except LegalizeError:
         return None
     return Planned(result, backend_tolerance(job, report))
 
 
 def rewritten(probe: Probe, target: Target) -> Probe | None:
     plan = planned(read(probe.model), target)
-    return plan and replace(probe, model=plan.document.to_proto())
+    return replace(probe, model=plan.document.to_proto()) if plan else None

@@ -12,6 +12,7 @@ from legalize.ir.graph import Model, Node
 from legalize.probing.families import FAMILIES
 from legalize.probing.parsing import parse, with_weights
 from legalize.probing.probes import Probe, sampled
+from legalize.repairing.hypotheses import Quirks
 from legalize.targets.limit import Limit, ModelLimit, NodeLimit, all_limits
 
 ON_ANY_OP = (
@@ -74,18 +75,18 @@ def hit(limit: NodeLimit, node: Node) -> bool:
 def explaining(op: str, passes: Sequence[Node], failures: Iterable[Node]) -> dict[str, Node]:
     """The op's quirks that some failing form runs into, and no passing one, each with that form."""
     found: dict[str, Node] = {}
-    limits = [each for name in FAMILIES[op].quirks if isinstance(each := all_limits()[name], NodeLimit)]
-    narrow = [limit for limit in limits if not any(hit(limit, node) for node in passes)]
+    narrow = [limit for limit in by_op()[op] if not any(hit(limit, node) for node in passes)]
     for node in failures:
         if (own := [limit.name for limit in narrow if hit(limit, node)]) and found.keys().isdisjoint(own):
             found[own[0]] = node
     return found
 
 
-def on(node: Node) -> list[NodeLimit]:
-    """Those that the node runs into."""
-    names = () if node.domain else (*(FAMILIES[node.op].quirks if node.op in FAMILIES else ()), *ON_ANY_OP)
-    return [each for name in names if isinstance(each := all_limits()[name], NodeLimit) and hit(each, node)]
+@cache
+def by_op() -> Quirks:
+    names = {op: family.quirks for op, family in FAMILIES.items()} | {"": ON_ANY_OP}
+    limits = {name: each for name, each in all_limits().items() if isinstance(each, NodeLimit)}
+    return {op: [limits[name] for name in own] for op, own in names.items()}
 
 
 @cache

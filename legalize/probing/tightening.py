@@ -7,22 +7,19 @@ from dataclasses import dataclass, replace
 from itertools import count, islice
 from random import Random
 
-from legalize._errors import LegalizeError
-from legalize._job import Job
 from legalize._progress import announce
-from legalize.backends.confirmation import backend_tolerance
 from legalize.backends.pieces import Piece
 from legalize.backends.session import Outcome
 from legalize.backends.trials import Backend, Case, Symptom
 from legalize.io.document import Document
 from legalize.io.reading import read
-from legalize.pipeline import PASSES
+from legalize.probing import quirks
 from legalize.probing.bench import WRONG_NUMBERS, Bench, steady
 from legalize.probing.draft import Draft
-from legalize.probing import quirks
-from legalize.probing.planning import Effort, TooHard, planned, rewritten
 from legalize.probing.networks import stacks
+from legalize.probing.planning import Effort, planned, rewritten
 from legalize.probing.probes import Probe
+from legalize.repairing.hypotheses import names_sizes
 from legalize.repairing.investigation import Investigation
 from legalize.repairing.laboratory import Evidence, Laboratory, OutOfRuns
 from legalize.repairing.lessons import Lesson
@@ -32,7 +29,8 @@ from legalize.verification.comparison import Tolerance
 
 RIGHT, REFUSED, WRONG = "right", "refused", "wrong"
 _FAULTS_PER_MODEL = 4
-_RUNS_PER_MODEL, _TRIES_PER_SEARCH = 100, 20_000
+_OPS_SHOWN = 4
+_RUNS_PER_MODEL, _TRIES_PER_SEARCH = 100, 40_000
 _MOST_UNEXPLAINED = 12
 """After so many searches in vain, the backend's faults are taken to be of a kind that no table can say."""
 
@@ -58,7 +56,11 @@ class Tightener:
     def sift(self, probes: Iterable[Probe]) -> list[Probe]:
         """Of many small models, those that go wrong."""
         target = self._draft.target()
-        probes = (each for each in probes if not any(self._is_out_of_reach(n.op_type) for n in each.model.graph.node))
+        probes = (
+            each
+            for each in probes
+            if not any(self._is_out_of_reach(n.op_type) for n in each.model.graph.node)
+        )
         pairs = [(probe, legal) for probe in probes if (legal := rewritten(probe, target))]
         failures = self._bench.failures([legal for _, legal in pairs])
         return [probe for (probe, _), failure in zip(pairs, failures, strict=True) if failure]
@@ -70,9 +72,16 @@ class Tightener:
             announce(f"{stage} {number}, {self._bench.runs} runs")
             self._backend.floor = max(self._reserve, self._bench.spare_runs - _RUNS_PER_MODEL)
             try:
-                self._unexplained += not self._learn_from(probe)
-            except (OutOfRuns, TooHard):
+                is_mended = self._learn_from(probe)
+            except OutOfRuns:
+                is_mended = False
+            if not is_mended:
                 self._unexplained += 1
+                ops = [node.op_type for node in probe.model.graph.node]
+                subject = ", ".join(ops) if len(ops) <= _OPS_SHOWN else f"{len(ops)} nodes"
+                self._draft.remark(
+                    "format", f"NOT RULED OUT, as no rewrite does better: a model of {subject}"
+                )
         self._backend.floor = 0
 
     def _learn_from(self, probe: Probe) -> bool:
@@ -84,9 +93,11 @@ class Tightener:
         for _ in range(_FAULTS_PER_MODEL):
             if not isinstance(outcome, _Fault):
                 break
-            lessons = Investigation(laboratory, effort.passes, outcome.tolerance, quirks_of=quirks.on).explain(outcome.evidence, target)[
-                1
-            ]
+            lessons = Investigation(
+                laboratory, effort.passes, outcome.tolerance, quirks=quirks.by_op, is_general=True
+            ).explain(outcome.evidence, target)[1]
+            if not lessons or any(names_sizes(lesson.addition) for lesson in lessons):
+                return False
             for lesson in lessons:
                 _teach(tighter, lesson)
             ops |= {lesson.node.op for lesson in lessons if lesson.node}
@@ -116,7 +127,7 @@ class Tightener:
     def _is_out_of_reach(self, op: str) -> bool:
         """Whether even its base is refused. That is quicker to find out once than in each network."""
         if op not in self._out_of_reach:
-            base = None if op in self._draft.ops else self._bases.get(op)
+            base = None if op in (*self._draft.ops, "Constant", "ConstantOfShape") else self._bases.get(op)
             self._out_of_reach[op] = base is not None and not rewritten(base, self._draft.target())
         return self._out_of_reach[op]
 
@@ -130,7 +141,7 @@ def networks(purpose: str, wanted: int) -> Iterator[Probe]:
 
 def _teach(draft: Draft, lesson: Lesson) -> None:
     symptom = lesson.evidence.symptom
-    ops = ", ".join(node.op for node in lesson.evidence.piece.nodes[:4])
+    ops = ", ".join(node.op for node in lesson.evidence.piece.nodes[:_OPS_SHOWN])
     comment = f"{ops or 'A model'}: {WRONG_NUMBERS if symptom.output else steady(symptom.detail)}"
     for key, content in lesson.addition.items():
         if key in ADDITIVE_TABLES:

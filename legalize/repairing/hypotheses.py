@@ -26,6 +26,9 @@ from legalize.targets.entries import Table, dtype_names
 from legalize.targets.forms import EXACTLY
 from legalize.targets.limit import ModelLimit, NodeLimit, all_limits
 
+Quirks = Mapping[str, Sequence[NodeLimit]]
+"""By the ops that they are written for. Those for all are under the empty name."""
+
 _SEEN_THROUGH = ("Identity", "Reshape", "Neg")
 """The barriers in the order of their cost. Each that does not help is one that the backend drops."""
 
@@ -113,7 +116,13 @@ def very_node(node: Node) -> Table:
     return form | ({"inputs": shapes} if shapes else {})
 
 
-def guesses(model: Model) -> Iterator[Table]:
+def names_sizes(addition: Table) -> bool:
+    """Whether it is about one node, and says nothing of other models."""
+    inputs = (each for form in addition.get("forbid", ()) for each in form.get("inputs", {}).values())
+    return any("shape" in each for each in inputs)
+
+
+def guesses(model: Model, quirks: Quirks) -> Iterator[Table]:
     """Each only counts if the model comes out right with it."""
     nodes = list(model.graph.walk())
     for node in reversed(nodes):
@@ -122,12 +131,12 @@ def guesses(model: Model) -> Iterator[Table]:
     yield from _barriers(nodes)
     yield from known_limits(model)
     for node in reversed(nodes):
-        yield from (forbidding(node, {"limits": [each.name]}) for each in _quirks_of(node))
+        yield from (forbidding(node, {"limits": [each.name]}) for each in quirks_of(node, quirks))
         # Such a node was never tried alone, and neither was one in a subgraph.
         is_unseen = is_bookkeeping(node.output) or not is_serializable(node.output)
         if node not in model.graph.nodes or (len(nodes) > 1 and is_unseen):
             yield forbidding(node, {})
-    everywhere = (each for node in nodes for each in _quirks_of(node) if each in _quirks_by_op()[""])
+    everywhere = (each for node in nodes for each in quirks_of(node, quirks) if each in quirks[""])
     yield from ({"limits": [each.name]} for each in dict.fromkeys(everywhere))
     yield from (forbidding(node, form) for node in reversed(nodes) if (form := very_node(node)))
 
@@ -166,14 +175,13 @@ def known_limits(model: Model) -> Iterator[Table]:
             yield {"limits": [limit.name]}
 
 
-def _quirks_of(node: Node) -> list[NodeLimit]:
-    listed = () if node.is_foreign else (*_quirks_by_op().get(node.op, ()), *_quirks_by_op()[""])
+def quirks_of(node: Node, quirks: Quirks) -> list[NodeLimit]:
+    listed = () if node.is_foreign else (*quirks.get(node.op, ()), *quirks[""])
     return [limit for limit in dict.fromkeys(listed) if any(True for _ in limit.faults(node))]
 
 
 @cache
-def _quirks_by_op() -> Mapping[str, Sequence[NodeLimit]]:
-    """A quirk is written for certain ops. Those for all are under the empty name."""
+def built_in_quirks() -> Quirks:
     found: dict[str, list[NodeLimit]] = {"": []}
     for target in map(find_target, [*(name for name in built_in_names() if "@" in name), "opset@15"]):
         found[""] += target.node_limits

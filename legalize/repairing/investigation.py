@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
@@ -45,6 +45,9 @@ class Investigation:
     tolerance: Tolerance
     too_wide: Sequence[Table] = ()
     """Additions under which the user's model was refused."""
+    quirks: Callable[[], hypotheses.Quirks] = hypotheses.built_in_quirks
+    is_general: bool = False
+    """Whether the lessons are for other models, so that none should name sizes."""
 
     def explain(self, evidence: Evidence, target: Target) -> tuple[Evidence, list[Lesson]]:
         """The smallest piece that goes wrong, and what to add to the target. Nothing if it is inexplicable."""
@@ -105,7 +108,7 @@ class Investigation:
         if len(model.graph.nodes) > 1 or suspicion in self.too_wide:
             suspicion = exact
         lesson = Lesson(suspicion, self.laboratory.backend.name, evidence, node)
-        plans = self._plans(piece, target, chain([suspicion], hypotheses.guesses(model)))
+        plans = self._plans(piece, target, chain([suspicion], hypotheses.guesses(model, self.quirks())))
         for addition, plan in _mildest_first(plans, model, is_shown) if depth < _MAX_DEPTH else ():
             if addition is not suspicion:
                 if not self._trial(plan):
@@ -145,6 +148,8 @@ class Investigation:
         """Of additions that lead to the same plan, the first."""
         seen = {digest(each.document) for each in (piece, self._plan(piece, target)) if each}
         for addition in additions:
+            if self.is_general and hypotheses.names_sizes(addition):
+                continue
             plan = self._plan(piece, amended(target, addition))
             if plan and (key := digest(plan.document)) not in seen:
                 seen.add(key)

@@ -49,6 +49,13 @@ def compare_by_negation(b: Builder, node: Node) -> Value:
     return _unless_nan(b, b.Not(opposite(*node.inputs)), node.inputs)
 
 
+@PASS.rule("Less", "Greater", fixes=OPERATOR)
+def mirror_comparison(b: Builder, node: Node) -> Value:
+    """Less is Greater with its operands swapped."""
+    require(node.version >= 7)
+    return (b.Greater if node.op == "Less" else b.Less)(*reversed(node.inputs))
+
+
 @PASS.rule("Equal", fixes=_MISSING)
 def equal_by_order(b: Builder, node: Node) -> Value:
     """Neither less nor greater, unless an operand is NaN."""

@@ -13,6 +13,8 @@ from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.faults import (
     ARGUMENT,
+    EMPTY,
+    SHAPE,
 )
 from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import product
@@ -39,11 +41,18 @@ def reduce_single_values(b: Builder, node: Node) -> Value:
     return x
 
 
+@PASS.rule(*REDUCING_OPS, fixes=SHAPE.of("axes"))
+def drop_empty_axes(b: Builder, node: Node) -> list[Value]:
+    """An empty list of axes says the same as none."""
+    require(node.inputs[1].is_empty)
+    return b.like(node, axes=None)
+
+
 @PASS.rule(*REDUCING_OPS, fixes=ANY)
 def reduce_empty_tensor(b: Builder, node: Node) -> Value:
     """Fill the result with what reducing no values gives."""
     x = node.inputs[0]
-    require(0 in (x.known_shape or ()) and b.model.opset < 18)
+    require(0 in (x.known_shape or ()) and (b.model.opset < 18 or EMPTY in b.faults))
     lowest, highest = _extremes(x)
     neutral = {"Max": lowest, "LogSum": lowest, "LogSumExp": lowest, "Min": highest, "Prod": 1}
     filling = b.constant(neutral.get(node.op.removeprefix("Reduce"), 0), x.dtype)

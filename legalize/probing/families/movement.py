@@ -133,8 +133,16 @@ def slicing(s: Sketch) -> None:
 )
 def pad(s: Sketch) -> None:
     pads = np.zeros((2, s.rank), int)
-    axes = {"last two axes": [-2, -1], "cropping": [-2, -1], "channels": [1], "batch": [0], "nothing": []}.get(s["pads"], [-1])
-    pads[:, [s.axis(axis) for axis in axes]] = {"cropping": [[-1], [-1]], "shifting": [[-1], [2]]}.get(s["pads"], [[1], [2]])
+    axes = {
+        "last two axes": [-2, -1],
+        "cropping": [-2, -1],
+        "channels": [1],
+        "batch": [0],
+        "nothing": [],
+    }.get(s["pads"], [-1])
+    pads[:, [s.axis(axis) for axis in axes]] = {"cropping": [[-1], [-1]], "shifting": [[-1], [2]]}.get(
+        s["pads"], [[1], [2]]
+    )
     if (s["mode"] == "wrap" and s.opset < 19) or (s["mode"] == "reflect" and (pads >= s.shape).any()):
         raise Unfit
     if (pads < 0).any() and s["mode"] not in (None, "constant"):

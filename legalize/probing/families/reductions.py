@@ -40,7 +40,12 @@ def reduction(s: Sketch) -> None:
     axis=(-1, 1, 0, 2, 3, -2),
     values=(*EVERY_OP["values"], "mask values"),
 )
-@family("LpNormalization", axis=AXES, p=(2, 1), values=("plain values", "values in the tens and hundreds", "zeros"))
+@family(
+    "LpNormalization",
+    axis=AXES,
+    p=(2, 1),
+    values=("plain values", "values in the tens and hundreds", "zeros"),
+)
 def along_an_axis(s: Sketch) -> None:
     s.axis(s["axis"] or 0)
     s.node(s.data())
