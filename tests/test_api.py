@@ -16,7 +16,7 @@ def shape_of(declared):
 
 def test_the_public_names():
     assert {name for name in dir(legalize) if getattr(legalize, name)} == {
-        *("legalize", "check", "compare", "run", "Result", "Report", "Comparison", "Violation"),
+        *("legalize", "check", "compare", "probe", "run", "Result", "Report", "Comparison", "Violation"),
         *("LegalizeError", "InvalidModelError", "UnsupportedError", "VerificationError"),
         *("rule", "Builder", "Node", "Value", "Decline"),
     }

@@ -135,7 +135,8 @@ def test_no_general_rule_imports_a_quirk(folder):
 def spellings(path):
     """Where the code goes by how a fault is written: a limit's name, a quirk made from one, or a fault's text."""
     for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Constant) and node.value in HYPHENATED_NAMES:
+        # The learner writes target files, in which limits go by their names.
+        if isinstance(node, ast.Constant) and node.value in HYPHENATED_NAMES and "probing" not in path.parts:
             yield node.value
         elif isinstance(node, ast.Attribute) and layer_of(path) == "passes":
             is_of_quirk = isinstance(node.value, ast.Name) and node.value.id == "QUIRK"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def learn(
     document = None if for_model is None else read(for_model)
     model = document and load(document)
     journal = path and path.with_name(f"{path.name}.journal")
-    with started([choice]) as (backend,):
+    with started([choice]) as (backend,), _discarded_on_error(journal):
         bench = Bench(backend, Journal(journal, _identity(choice, backend)))
         if document and model:
             draft, verdicts, tested = _learn_for_model(bench, document, model, ops)
@@ -173,6 +174,17 @@ def _checked_output(output: str | os.PathLike[str]) -> Path:
         raise LegalizeError(f"cannot write {output}: the name of a target file ends in .toml")
     saving.check_writable(Path(output))
     return Path(output)
+
+
+@contextmanager
+def _discarded_on_error(journal: Path | None) -> Iterator[None]:
+    """A driver that never worked may do so next time, as once a board is plugged in."""
+    try:
+        yield
+    except LegalizeError:
+        if journal:
+            journal.unlink(missing_ok=True)
+        raise
 
 
 def _identity(choice: Choice, backend: Backend) -> str:

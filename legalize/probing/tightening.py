@@ -10,7 +10,7 @@ from random import Random
 from legalize._progress import announce
 from legalize.backends.pieces import Piece
 from legalize.backends.session import Outcome
-from legalize.backends.trials import Backend, Case, Symptom
+from legalize.backends.trials import Backend, Case
 from legalize.io.document import Document
 from legalize.io.reading import read
 from legalize.probing import quirks
@@ -120,7 +120,7 @@ class Tightener:
             Case(feeds, dict(zip(names, expected, strict=True)))
             for feeds, expected in zip(probe.samples, probe.expected, strict=True)
         ]
-        if isinstance(symptom := laboratory.examine(document, cases, tolerance), Symptom):
+        if symptom := laboratory.examine(document, cases, tolerance).symptom:
             return _Fault(Evidence(Piece(document, symptom.case, ()), symptom), tolerance)
         return RIGHT
 
