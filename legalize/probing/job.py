@@ -71,7 +71,7 @@ def learn(
     document = None if for_model is None else read(for_model)
     model = document and load(document)
     journal = path and path.with_name(f"{path.name}.journal")
-    with started([choice]) as (backend,), _discarded_on_error(journal):
+    with started([choice], dirty_memory=True) as (backend,), _discarded_on_error(journal):
         bench = Bench(backend, Journal(journal, _identity(choice, backend)))
         if document and model:
             draft, verdicts, tested = _learn_for_model(bench, document, model, ops)
