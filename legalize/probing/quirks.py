@@ -28,7 +28,7 @@ ON_ANY_OP = (
     *("constant-result", "constant-indices", "constant-table", "constant-data", "constant-node"),
     *("mixed-with-true-dtype", "mixed-with-shape", "true-dtype-operand", "integer-division"),
     *("large-integer-constant", "integer-beyond-float32", "large-double-constant"),
-    *("size-needed-at-load", "several-symbolic-inputs", "reduction-beside-batch"),
+    *("size-needed-at-load", "size-checked-at-load", "several-symbolic-inputs", "input-without-axes"),
     *(
         "scaled-power",
         "merged-extreme-constants",

@@ -80,7 +80,11 @@ _BROADCASTING = "alternating-broadcast partial-broadcast shared-constant"
 
 @family("Add Mul", _BROADCASTING, **_BINARY)
 @family("Sub", f"{_BROADCASTING} constant-minuend", **_BINARY)
-@family("Equal Less Greater LessOrEqual GreaterOrEqual And Or Xor", "alternating-broadcast", **_BINARY)
+@family(
+    "Equal Less Greater LessOrEqual GreaterOrEqual And Or Xor",
+    "alternating-broadcast shared-constant",
+    **_BINARY,
+)
 @family("BitwiseAnd BitwiseOr BitwiseXor", values=("values in the thousands", "everyday values"), **_BINARY)
 def binary(s: Sketch) -> None:
     s.node(*_two_operands(s))
@@ -96,7 +100,7 @@ def quotient(s: Sketch) -> None:
     s.node(dividend, divisor)
 
 
-@family("Max Min", "extreme-of-unlike-operands", count=(2, 1, 3), **_BINARY)
+@family("Max Min", "extreme-of-unlike-operands shared-constant", count=(2, 1, 3), **_BINARY)
 @family("Sum Mean", count=(2, 1, 3), **_BINARY)
 def variadic(s: Sketch) -> None:
     shapes = _shapes(s)

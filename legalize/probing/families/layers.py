@@ -16,7 +16,7 @@ _EPSILON = (1e-5, 0.01, 1e-12)
 @family(
     "MatMul",
     "matmul-of-vectors matmul-unequal-batches matmul-unequal-ranks constant-factor constant-factor-batch "
-    "computed-factor-batch",
+    "computed-factor-batch shared-constant",
     rank=(2, 4, 3, 1, 5),
     second=(
         "equal batch",

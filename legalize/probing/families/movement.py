@@ -35,7 +35,9 @@ def reshape(s: Sketch) -> None:
 
 
 @family("Flatten", "negative-axis reshaping-by-axes", axis=(1, 0, 2, 3, -1), **MOVED)
-@family("Shape", start=(None, 1, -1), end=(None, 2, -1), rank=(4, 2, 3, 1, 5, 6), **MOVED)
+@family(
+    "Shape", "shape-at-load-time", start=(None, 1, -1), end=(None, 2, -1), rank=(4, 2, 3, 1, 5, 6), **MOVED
+)
 @family("Size NonZero", rank=(4, 2, 3, 1, 5), **MOVED)
 def of_one_input(s: Sketch) -> None:
     s.node(s.data())

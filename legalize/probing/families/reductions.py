@@ -13,7 +13,7 @@ AXES = (1, -1, 0, 2, 3, -2)
     "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSumExp",
     "repeated-axis empty-axes-attribute alternating-reduced-axes reduction-over-no-axes negative-axis "
     "reduction-beyond-two-axes reduction-beyond-pooling log-sum-exp-overflow extreme-of-infinities sum-of-infinity "
-    "norm-of-infinity",
+    "norm-of-infinity reduction-beside-batch",
     axes=((1,), (2, 3), (-1,), (0,), (2,), (3,), (1, 2), (0, 2), (-1, 1), (1, 2, 3), (0, 1, 2, 3), None, ()),
     keepdims=(1, 0),
     noop_with_empty_axes=(None, 1),

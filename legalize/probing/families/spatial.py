@@ -48,7 +48,7 @@ def _window(s: Sketch) -> tuple[list[int], list[int], dict[str, Any]]:
     return [*s.shape[:2], *(s.shape[2:] if s.op == "ConvTranspose" else room)], kernel, arguments
 
 
-@family("Conv", "uneven-pads depthwise-padding", **_CONVOLUTION)
+@family("Conv", "uneven-pads depthwise-padding padded-pointwise-kernel", **_CONVOLUTION)
 @family(
     "ConvTranspose",
     "uneven-pads padded-pointwise-kernel conv-transpose-odd-pad",
