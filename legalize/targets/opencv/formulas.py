@@ -68,6 +68,9 @@ def mistaken_formula(node: Node, value: Value) -> bool:
 """)
 def mistaken_layer(node: Node, value: Value) -> bool:
     """the target takes these operators for a Softplus or a part of a transformer, whatever their constants."""
+    # Once the Exp of a Softmax is found as the dividend, it is not looked for under the sum.
+    if _sources(node, value, ("Div", "ReduceSum")) and _sources(node, node.inputs[0], ("Div", "Exp")):
+        return True
     is_taken = any(_sources(node, value, pattern) for pattern in _TRANSFORMER_PATTERNS)
     return is_taken and not _spells(node.output, _GELU, {}) and not _spells(node.output, _LAYER_NORM, {})
 
