@@ -16,7 +16,7 @@ from legalize.targets.limit import all_limits
 PAGE = Path(__file__).parents[1] / "docs" / "constraints.md"
 
 _FAMILIES = {"mxnet": "MXNet", "caffe2": "Caffe2", "opencv": "OpenCV", "opset": "ONNX Runtime"}
-_OPSET_TARGETS = {"opset@15": "up to opset 15", "opset@21": "later opsets"}
+_OPSET_TARGETS = {"onnxruntime@1.10": "1.10", "opset@15": "up to opset 15", "opset@21": "later opsets"}
 _INTRODUCTION = """# Constraints and quirks
 
 `python -m tests.constraint_table` generates this page from the code and the built-in targets.
@@ -81,7 +81,7 @@ def quirks(family):
 def render():
     parts = [_INTRODUCTION, _FEATURES, table(["Code", "Name", "Meaning"], features())]
     for family, title in _FAMILIES.items():
-        note = "These hold on the targets `opset@N`. " * (family == "opset")
+        note = "These hold on the targets `onnxruntime@1.10` and `opset@N`. " * (family == "opset")
         parts += [_QUIRKS.format(title, note), table(["Name", "Ops", "Versions", "Reason"], quirks(family))]
     names = ((f"`{name}`", each["reason"]) for name, each in sorted(named_constraints().items()))
     return "\n".join([*parts, _NAMES, table(["Name", "Reason"], names)])

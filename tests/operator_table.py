@@ -1,5 +1,6 @@
 """Writes docs/operators.md from the targets and the rules: `python -m tests.operator_table`."""
 
+from itertools import groupby
 from pathlib import Path
 
 from legalize._schemas import NEWEST_OPSET, all_ops, signature
@@ -47,10 +48,21 @@ def entry(op, target):
     return "body" if schema.has_function or schema.has_context_dependent_function else "-"
 
 
+def columns():
+    """Neighbouring versions with the same entries share one."""
+
+    def family_and_entries(name):
+        return name.partition("@")[0], [entry(op, find_target(name)) for op in all_ops()]
+
+    for (_, entries), group in groupby(
+        (name for name in built_in_names() if "@" in name), family_and_entries
+    ):
+        first, *others = group
+        yield [f"`{first}`" + (f" to {others[-1].partition('@')[2]}" if others else ""), "---", *entries]
+
+
 def render():
-    targets = [find_target(name) for name in built_in_names() if "@" in name]
-    rows = [["Operator", *(f"`{target.name}`" for target in targets)], ["---"] * (len(targets) + 1)]
-    rows += [[op, *(entry(op, target) for target in targets)] for op in all_ops()]
+    rows = zip(["Operator", "---", *all_ops()], *columns(), strict=True)
     return "\n".join([_INTRODUCTION, *(f"| {' | '.join(row)} |" for row in rows), ""])
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import legalize
 from legalize import pipeline
+from legalize._environments import is_in_between
 from legalize.backends.environments import environments
 from legalize.rewrite.rules import EXTRA_RULES
 from legalize.targets.catalog import find_target
@@ -20,8 +21,9 @@ missed_backends = []
 
 def installed(*backends):
     """Those of the backends that can run. The test goes on without the others, and is skipped at its end."""
-    missed_backends.extend(each for each in backends if not environments()[each].installed)
-    return [each for each in backends if each not in missed_backends]
+    absent = [each for each in backends if not environments()[each].installed]
+    missed_backends.extend(each for each in absent if not is_in_between(each))  # benchmarks/ runs those
+    return [each for each in backends if each not in absent]
 
 
 def need_backend(backend):

@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 import legalize
+from legalize._environments import is_in_between
 from legalize.backends.environments import environments
 from legalize.io.reading import read
 from legalize.ir.faults import ARGUMENT, OPERATOR
@@ -18,7 +19,7 @@ from legalize.targets.limit import all_limits
 from tests import harness
 from tests.support import need_backend
 
-BACKENDS = [name for name in environments() if name in built_in_names()]
+BACKENDS = [name for name in environments() if name in built_in_names() and not is_in_between(name)]
 PROBES = {name: each.probe for name, each in all_limits().items()} | {
     path.stem: path.read_text() for path in Path(__file__).with_name("probes").glob("*.onnxtxt")
 }
@@ -27,8 +28,8 @@ PROBES = {name: each.probe for name, each in all_limits().items()} | {
 ENTANGLED = {
     "expand-to-nothing": {"empty-computation"},
     "integer-beyond-float32": {"large-integer-constant"},
+    "newer-reduction": {"opset"},
     "pool-unknown-rank": {"constant"},
-    "reduction-of-empty-tensor": {"empty-computation"},
     "scalar-fill": {"empty-computation"},
     "shape-at-load-time": {"run-time-parameter", "vector-operand"},
     "size-needed-at-load": {"run-time-parameter", "shape-at-load-time", "vector-operand"},
@@ -88,6 +89,7 @@ def claimed_limits(target):
 def claims():
     """Where a probe is illegal only for other reasons, the target says nothing about its limit."""
     pairs = [(name, backend) for name in sorted(PROBES) for backend in BACKENDS]
+    pairs.remove(("crossed-clip-bounds", "onnxruntime@1.10"))  # it only fails below the probe's opset
     return [
         (name, backend)
         for name, backend in pairs

@@ -134,7 +134,7 @@ def test_extending_with_another_opset_takes_its_ir_version(target_file):
         ('opset = 11\ndtypes = ["float"]\n[ops]', "Did you mean 'float32'?"),
         ('opset = 11\nlimits = ["unlisted_initializer"]\n[ops]', "Did you mean 'unlisted-initializer'?"),
         ('opset = 11\n[ops]\nAdd = { limits = ["local-function"] }', "holds for a whole model"),
-        ('extends = "opset@11"\nbackends = ["mxnet@1.8"]', "backends has the unknown name"),
+        ('extends = "opset@11"\nbackends = ["mxnet@1.2"]', "backends has the unknown name"),
         ('extends = "mxnett"', "extends: unknown target 'mxnett'. Did you mean 'mxnet'?"),
         ('extends = "npu.toml"', "cycle"),
         ('extends = "gone.toml"', "gone.toml"),

@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from legalize._environments import family_of, is_in_between
 from legalize._errors import LegalizeError
 from legalize._spelling import nearest
 from legalize.backends.environments import Environment, environments, python_in
 from legalize.backends.session import BUILT_IN_DRIVERS, Driver
-from legalize.targets.catalog import find_target
+from legalize.targets.catalog import find_target, listed_names
 from legalize.targets.target import Target
 
 Interpreter = str | os.PathLike[str]
@@ -81,17 +82,20 @@ def _interpreter_at(path: Interpreter) -> str:
 
 def environments_named(names: Iterable[str]) -> list[Environment]:
     """A name is that of an environment, of a family of them, or of a target."""
-    return [environments()[each] for each in dict.fromkeys(each for name in names for each in _expand(name))]
+    found = (each for listed in names for name in listed_names(listed) for each in _expand(name))
+    return [environments()[each] for each in dict.fromkeys(found)]
 
 
 def _expand(name: str) -> Iterable[str]:
     spelled = ".".join(name.strip().lower().split(".")[:2])
-    if found := [each for each in environments() if spelled in (each, each.partition("@")[0])]:
-        return found
+    if spelled in environments():
+        return [spelled]
+    if versions := family_of(spelled):
+        return [each for each in versions if not is_in_between(each)]
     try:
         target = find_target(name)
     except LegalizeError:
-        if name.lower().endswith(".toml"):
+        if name.lower().endswith(".toml") or family_of(spelled.partition("@")[0]):
             raise
         raise LegalizeError(f"unknown backend '{name}'. {nearest(name, environments())}") from None
     if not target.backends:

@@ -69,7 +69,7 @@ class Environment:
         self._receipt.write_text(json.dumps(self.packages))
 
     def _interpreter(self) -> str:
-        """A Python of the right version. Given the bare number, uv downloads one."""
+        """A Python of the right version. Given the bare number, uv downloads one from 3.8 on."""
         for candidate in _interpreters(self.python_version):
             if subprocess.run([candidate, "-c", ""], capture_output=True, check=False).returncode == 0:
                 return candidate
@@ -80,8 +80,9 @@ class Environment:
         if done.returncode:
             raise LegalizeError(
                 f"cannot install {self.name}, which needs Python {self.python_version} on Linux x86-64 "
-                f"(if it is missing, run `pyenv install {self.python_version}` or put "
-                f"python{self.python_version} on PATH): {' '.join(done.stderr.split())}"
+                f"(if it is missing, run `pyenv install {self.python_version}`, or `conda create -c conda-forge "
+                f"-p DIR python={self.python_version}` and add DIR/bin to the end of PATH): "
+                f"{' '.join(done.stderr.split())}"
             )
 
 

@@ -78,7 +78,10 @@ Verbose = Annotated[bool, Option("--verbose", "-v", help="List every rule and no
 def one_target(targets: Sequence[str]) -> str:
     """Letting the last one win would pass for a model that is right on all of them."""
     if len(set(targets)) > 1:
-        raise LegalizeError(f"give one --target, not {' and '.join(targets)}")
+        raise LegalizeError(
+            f"give one --target, not {' and '.join(targets)}. "
+            f"For a model that is right on each, give --target {','.join(targets)}"
+        )
     return targets[0]
 
 

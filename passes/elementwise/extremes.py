@@ -11,6 +11,7 @@ from legalize._schemas import is_float
 from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline, require
 from legalize.ir.faults import (
+    ARITY,
     BROADCAST,
     CONSTANT,
     DTYPE,
@@ -50,6 +51,13 @@ def extreme_by_reduction(b: Builder, node: Node) -> Value:
     require(is_unavailable(b, node))
     stack = b.concat([b.Unsqueeze(x, axes=[0]) for x in equal_shapes(b, node.inputs)], 0)
     return (b.ReduceMax if node.op == "Max" else b.ReduceMin)(stack, axes=[0], keepdims=0)
+
+
+@PASS.rule("Min", "Max", fixes=ARITY)
+def extreme_in_pairs(b: Builder, node: Node) -> Value:
+    """Take the operands two at a time."""
+    require(len(node.inputs) > 2)
+    return reduce(b.Max if node.op == "Max" else b.Min, node.inputs)
 
 
 @PASS.rule("Clip", fixes=OPSET)

@@ -89,6 +89,13 @@ def expand_operands(b: Builder, node: Node) -> list[Value]:
     )
 
 
+@PASS.rule("Min", "Max", "Sum", "Mean", fixes=OPSET)
+def expand_for_opset_7(b: Builder, node: Node) -> list[Value]:
+    """Give the operands equal shapes, since these ops only broadcast from opset 8 on."""
+    require(b.model.opset < 8 <= node.version)
+    return b.like(node, *equal_shapes(b, node.inputs))
+
+
 def _level(b: Builder) -> Broadcast:
     return Broadcast(int(b.faults.allowed(BROADCAST).high))
 

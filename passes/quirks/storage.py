@@ -15,6 +15,7 @@ from legalize.targets.common.storage import (
 )
 from legalize.targets.limit import quirk
 from legalize.targets.mxnet.importer import named_pow, output_node_names, typed_field_halves, unused_opset
+from legalize.targets.onnxruntime.domains import ML_DOMAIN, newer_ml_opset
 
 PASS = Pass("storage", "Lay the file out as the target's reader expects")
 
@@ -39,6 +40,13 @@ def write_plainly(model: Model) -> None:
     model.other_opsets = {
         domain: version for domain, version in model.other_opsets.items() if domain in domains
     }
+
+
+@PASS.model_rule(fixes=quirk(newer_ml_opset))
+def import_oldest_ml_opset(model: Model) -> None:
+    """Import the oldest version of ai.onnx.ml in which its nodes mean the same."""
+    versions = (node.version for node in model.graph.walk() if node.domain == ML_DOMAIN)
+    model.other_opsets[ML_DOMAIN] = max(versions, default=1)
 
 
 @PASS.model_rule(fixes=quirk(output_node_names))

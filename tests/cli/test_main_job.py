@@ -144,7 +144,7 @@ def test_bad_usage(model, out, flags, saying):
 
 @pytest.mark.parametrize(
     ("target", "saying"),
-    [("cafe2", "Did you mean 'caffe2'?"), ("mxnet@1.5", "mxnet@1.4"), ("opset@3", "from 9")],
+    [("cafe2", "Did you mean 'caffe2'?"), ("mxnet@2.0", "never measured"), ("opset@3", "from 7")],
 )
 def test_an_unknown_target(model, out, target, saying):
     assert_bad_input(run(model, "-o", out, "-t", target), saying)

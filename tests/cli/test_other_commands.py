@@ -72,7 +72,8 @@ def test_backends_are_listed_with_their_state(tmp_path, monkeypatch):
     [
         ([], "--all"),
         (["mxnet", "--all"], "--all"),
-        (["mxnet@1.5"], "Did you mean"),
+        (["mxnett"], "Did you mean"),
+        (["mxnet@2.0"], "never measured"),
         (["opset@20"], "no backend"),
     ],
 )

@@ -116,8 +116,8 @@ def _is_requantized(node: Node) -> bool:
 
 @limit("""
     <ir_version: 5, opset_import: ["" : 10]>
-    g (uint8[2,3] x) => (float[2,3] d, uint8[3,2] y) <float s = {0.5}, uint8 z = {3}> {
-        d = DequantizeLinear(x, s, z) t = Transpose(d) y = QuantizeLinear(t, s, z)
+    g (uint8[2,3] x, uint8[2,3] q) => (float[2,3] d, uint8[2,3] y) <float s = {0.5}, uint8 z = {3}> {
+        d = DequantizeLinear(x, s, z) e = DequantizeLinear(q, s, z) t = Add(d, e) y = QuantizeLinear(t, s, z)
     }
 """)
 def returned_and_requantized(node: Node) -> bool:

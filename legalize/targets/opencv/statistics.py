@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from legalize.ir.faults import ARGUMENT, OPERATOR
+from legalize.ir.faults import ARGUMENT, OPERATOR, RANK, Allowed
 from legalize.ir.graph import Node
 from legalize.ir.sizes import Dim, bounds, product
 from legalize.targets.limit import limit
@@ -76,6 +76,32 @@ def reduction_beyond_two_axes(node: Node) -> bool:
     if len({axis % x.rank for axis in axes}) < len(axes):
         return True
     return len(axes) >= min(x.rank, 3) or all(may_be_one(x.shape[axis]) for axis in axes)
+
+
+@limit(
+    "g (float[2,3,4,5] x) => (float[1,3,4,5] y) { y = ReduceSum<axes = [0], keepdims = 1>(x) }",
+    RANK,
+    allowed=Allowed(low=2, high=3),
+)
+def reduction_keeping_three_axes(node: Node) -> bool:
+    """the target's reductions are wrong unless the kept axes before the last two hold at most two elements."""
+    x = node.inputs[0]
+    axes = {axis % x.rank for axis in node.ints("axes") or range(x.rank)}
+    kept = [size for axis, size in enumerate(x.shape) if axis not in axes]
+    return bounds(product(kept[:-2]))[1] > 2
+
+
+@limit(
+    """
+    <ir_version: 6, opset_import: ["" : 11]>
+    g (float[3,4] x) => (float[3,4] y, int64[3,4] at) <int64[1] k = {4}> { y, at = TopK(x, k) }
+""",
+    OPERATOR,
+)
+def top_k_of_whole_axis(node: Node) -> bool:
+    """the target's TopK must leave out at least one value."""
+    axis = node.axis()
+    return bounds(node.inputs[0].shape[axis] - node.output.shape[axis])[0] < 1
 
 
 def may_be_one(size: Dim) -> bool:
