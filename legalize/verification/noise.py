@@ -28,6 +28,8 @@ _FLIPPED_SHARE = 1 / 20
 _LEAST_SHIFT, _GREATEST_SHIFT = 2.0**-20, 2.0**-9
 """Relative. The greatest moves no byte by more than half a level."""
 _MEASURING_WORK, _MOST_MEASUREMENTS = 2**26, 16
+_ENOUGH_DRAWS, _SCANT_MARGIN = 64, 2
+"""The largest of a few changes, as in a large model with one score, is far from the largest that can occur."""
 
 
 class NoisyInterpreter(BoundedInterpreter):
@@ -136,10 +138,13 @@ def quantization_noise(
     if not samples or not any(is_quantizer(node.op) for node in _walk(program)):
         return None
     trials = min(max(_MEASURING_WORK // sum(each.work for each in samples), 1), _MOST_MEASUREMENTS)
+    elements = min(getattr(each, "size", math.inf) for sample in samples for each in sample.outputs)
+    is_scant = trials < _MOST_MEASUREMENTS and trials * elements < _ENOUGH_DRAWS
+    trials = max(trials, _TRIALS) if is_scant else trials
     noises = [Noise(program, sample, random, {}) for sample in samples]
     positions = range(len(program.outputs))
     found = (each.largest for noise in noises for at in positions for each in noise.distances(at, trials))
-    return max(found, default=0.0)
+    return max(found, default=0.0) * (_SCANT_MARGIN if is_scant else 1)
 
 
 def _walk(program: FrozenGraph) -> Iterator[FrozenNode]:

@@ -52,3 +52,12 @@ def test_a_bias_of_less_than_a_step_is_no_noise():
     x = np.random.default_rng(0).standard_normal((40, 50), np.float32)
     outcome = legalize.compare(as_model(QUANTIZED, 13), as_model(shifted, 13), inputs={"x": x})
     assert outcome.verdict == "mismatched"
+
+
+def test_the_noise_of_a_single_score_covers_a_change_in_the_last_digit():
+    text = """g (float[2000,2000] x) => (float y) <float s = {0.01}, int8 z = {0}> {
+        q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) y = ReduceSum<keepdims = 0>(d) }"""
+    model, x = as_model(text, 13), np.random.default_rng(0).standard_normal((2000, 2000), np.float32)
+    noise = legalize.legalize(model, "opset@11", inputs={"x": x}).report.noise
+    (plain,), (nudged,) = (legalize.run(model, {"x": each}) for each in (x, np.nextafter(x, np.float32(9))))
+    assert 0 < abs(nudged - plain) < noise
