@@ -26,7 +26,7 @@ ROUNDING_OFFSET = 1.5 * 2**23
 STEP_EXPONENT = 2.0**-100
 """Any positive float32 to this power is 1."""
 
-_NEAR, _FAR = 96, 4096
+_NEAREST, _NEAR, _FAR = 12, 96, 4096
 """How many computed values a query looks at."""
 _HUGE = 1e30
 _MASK_DISTANCE = 32
@@ -39,18 +39,25 @@ _scanned: WeakKeyDictionary[Weight, Facts] = WeakKeyDictionary()
 """A weight never changes, and may take long to load."""
 
 
-def facts_of(
-    value: Value, *, thorough: bool = False, granted: Callable[[Value], Facts] | None = None
-) -> Facts:
-    """`thorough` follows longer computations, and scans large constants.
+Granted = Callable[[Value], Facts]
+"""Adds what the caller has other grounds for."""
 
-    `granted` adds what the caller has other grounds for.
-    """
+
+def facts_of(value: Value, granted: Granted | None = None) -> Facts:
+    return _within(value, _NEAR, granted)
+
+
+def is_provable(claim: Callable[[Facts], bool], value: Value, granted: Granted | None = None) -> bool:
+    """Follows longer computations than `facts_of`, and scans large constants, but only if it must."""
+    return any(claim(_within(value, most, granted)) for most in (_NEAREST, _NEAR, _FAR))
+
+
+def _within(value: Value, most: int, granted: Granted | None) -> Facts:
     if value.weight is not None:
         return _of_weight(value.weight)
     known: dict[Value, Facts] = {}
-    lookup = _lookup(known, math.inf if thorough else _LARGEST_SCANNED_BYTES)
-    for each in _ancestors(value, _FAR if thorough else _NEAR):
+    lookup = _lookup(known, math.inf if most == _FAR else _LARGEST_SCANNED_BYTES)
+    for each in _ancestors(value, most):
         known[each] = _of_result(each.producer, each, lookup)
         if granted:
             known[each] &= granted(each)
@@ -64,7 +71,7 @@ def value_range(value: Value) -> Range:
 
 def is_whole(value: Value) -> bool:
     """Whether every element is provably a whole number."""
-    return value.dtype.kind in "iub" or facts_of(value, thorough=True).is_whole
+    return value.dtype.kind in "iub" or is_provable(lambda facts: facts.is_whole, value)
 
 
 def swept(nodes: Iterable[Node], earlier: Mapping[Value, Facts] | None = None) -> dict[Value, Facts]:

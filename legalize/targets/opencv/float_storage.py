@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from legalize._schemas import is_float
-from legalize.analysis.facts import ROUNDING_OFFSET, facts_of, value_range
+from legalize.analysis.facts import ROUNDING_OFFSET, is_provable, value_range
 from legalize.analysis.op_facts import Facts
 from legalize.analysis.traits import INTEGRAL, SELECTING
 from legalize.ir.graph import Model, Node, Value
@@ -22,10 +22,10 @@ def ignored_cast(node: Node) -> bool:
     """the target's Cast leaves the numbers as they are."""
     x, dtype = node.inputs[0], node.output.dtype
     if dtype.kind == "b":
-        return not _facts(x).is_truth
+        return not is_provable(lambda facts: facts.is_truth, x, _rounding)
     if is_float(dtype):
         return dtype.itemsize < 4 and bool(node.output.users)
-    if is_float(x.dtype) and not _facts(x).is_whole:
+    if is_float(x.dtype) and not is_provable(lambda facts: facts.is_whole, x, _rounding):
         return True
     if dtype in (np.int32, np.int64) or np.can_cast(x.dtype, dtype):
         return False
@@ -35,8 +35,8 @@ def ignored_cast(node: Node) -> bool:
     return not np.iinfo(dtype).min <= low <= high <= np.iinfo(dtype).max
 
 
-def _facts(x: Value) -> Facts:
-    return facts_of(x, thorough=True, granted=lambda value: Facts(is_whole=_is_rounded_by_offset(value)))
+def _rounding(value: Value) -> Facts:
+    return Facts(is_whole=_is_rounded_by_offset(value))
 
 
 def _is_rounded_by_offset(value: Value) -> bool:
