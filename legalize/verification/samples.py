@@ -76,7 +76,7 @@ class Sampler:
                 yield from (Recipe(sizes), Recipe(sizes, positive=True))
 
     def draw(self, recipe: Recipe) -> dict[Value, Any]:
-        self._drawn += 1
+        self._drawn += not recipe.positive  # a second try must not take the other branch's turn
         return {value: self.stand_in(value, recipe) for value in self.inputs}
 
     def stand_in(self, value: Value, recipe: Recipe) -> Any:

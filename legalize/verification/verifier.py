@@ -123,17 +123,16 @@ class Verifier:
 
     def check_on_same_draws(self, result: FrozenGraph) -> Comparison:
         """For the rewritten original. The executor draws the same numbers for a random node that it kept."""
+        for step in self._steps:
+            if is_unpredictable(step.before.source) and not is_same_computation(step):
+                return Comparison(Verdict.NOT_RUN, detail=f"{step.before.source} gives random numbers")
         if not self.samples:
             return Comparison(Verdict.NOT_RUN, detail=self._obstacle)
         rewritten: dict[Node | None, float] = defaultdict(float)
         for step in self._steps:
             measured = (each.largest_error for each in self._verdicts[step] if each)
             rewritten[step.origin] += max(step.error_bound, *measured, 0)
-        verdict = self.comparer(result).compare(self.samples, rewritten)
-        for step in () if verdict else self._steps:
-            if is_unpredictable(step.before.source) and not is_same_computation(step):
-                return Comparison(Verdict.NOT_RUN, detail=f"{step.before.source} gives random numbers")
-        return verdict
+        return self.comparer(result).compare(self.samples, rewritten)
 
     def with_own_noise(self, findings: Findings, widening: Widening | None) -> Findings:
         """Adds what quantizers and 16-bit floats do to the outputs, on the samples of `check_steps`."""
