@@ -73,7 +73,7 @@ class Climber:
         ladders = dict(ladders_of(op, self._header.opset))
         if self._bench.tolerance is HALF_PRECISION:
             ladders["values"] = [each for each in ladders["values"] if each not in _BEYOND_HALVES]
-        for name in {"dtype", "to"} & ladders.keys() if self._dtypes and op != "Reshape" else ():
+        for name in {"dtype", "to"} & ladders.keys() if self._dtypes else ():
             ladders[name] = [each for each in ladders[name] if each in self._dtypes] or ladders[name]
         return ladders
 

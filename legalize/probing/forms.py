@@ -80,6 +80,12 @@ def schema_of(op: str, opset: int) -> Signature | None:
     return None if schema is None or schema.schema.deprecated else schema
 
 
+def possible_dtypes(schema: Signature) -> set[str]:
+    """The names of those that the op may compute in."""
+    main = schema.output(0) if schema.op in ("Constant", "ConstantOfShape", "Where") else schema.input(0)
+    return {dtype.name for dtype in main.dtypes}
+
+
 def ladders_of(op: str, opset: int) -> Ladders:
     """The family's, and those that the schema implies: each default written and left out, each input stored and fed."""
     schema = schema_of(op, opset)
@@ -91,8 +97,7 @@ def ladders_of(op: str, opset: int) -> Ladders:
             default = schema.defaults.get(name)
             spelled = tuple(default) if isinstance(default, list) else default
             ladders[name] = tuple(dict.fromkeys([*own.get(name, [None]), spelled, None]))
-    typed = (*schema.outputs[: op in ("Constant", "ConstantOfShape")], *schema.inputs[op == "Where" :])[0]
-    ladders["dtype"] = [each for each in ladders["dtype"] if np.dtype(each) in typed.dtypes]
+    ladders["dtype"] = [each for each in ladders["dtype"] if each in possible_dtypes(schema)]
     return dict.fromkeys(("stored", "fed"), (None, *input_names(schema))) | ladders
 
 

@@ -27,7 +27,7 @@ from legalize.probing.draft import Draft
 from legalize.probing.families import FAMILIES
 from legalize.probing.journal import Journal
 from legalize.probing.learner import Learner
-from legalize.probing.neighbours import neighbours
+from legalize.probing.neighbours import formulas, neighbours
 from legalize.probing.oddities import oddities
 from legalize.probing.planning import planned
 from legalize.probing.probes import sampled
@@ -37,6 +37,7 @@ _TIGHTENING_NETWORKS, _FRESH_NETWORKS = 40, 30
 _FEW_NETWORKS = 8
 """With `--ops`, which leaves most of them refused."""
 _RUNS_PER_TEST = 6
+_IN_MOST_REWRITES = ("Reshape", "Slice")
 
 
 @dataclass(frozen=True)
@@ -102,20 +103,17 @@ def _learn_ops(bench: Bench, ops: Sequence[str]) -> tuple[Draft, Counter[str], s
     learner = Learner(bench, ops or FAMILIES)
     learner.climb(ops or FAMILIES)
     draft = learner.draft(quirks.candidates(), oddities())
-    return draft, _tighten_and_test(bench, learner, draft, is_narrowed=bool(ops)), "fresh networks"
-
-
-def _tighten_and_test(bench: Bench, learner: Learner, draft: Draft, is_narrowed: bool) -> Counter[str]:
-    tightening, fresh = (_FEW_NETWORKS,) * 2 if is_narrowed else (_TIGHTENING_NETWORKS, _FRESH_NETWORKS)
+    tightening, fresh = (_FEW_NETWORKS,) * 2 if ops else (_TIGHTENING_NETWORKS, _FRESH_NETWORKS)
     tightener = Tightener(bench, draft, learner.bases(), fresh * _RUNS_PER_TEST)
     announce("probing the rewrites")
-    tightener.tighten(tightener.sift(learner.ruled_out()), "explaining rewrite")
+    tightener.tighten_by_small(learner.ruled_out(), "explaining rewrite")
     announce("probing common neighbours")
-    tightener.tighten(tightener.sift(neighbours(learner.header.opset, draft.ops)), "explaining neighbours")
+    tightener.tighten_by_small(formulas(learner.header.opset), "explaining formula")
+    tightener.tighten_by_small(neighbours(learner.header.opset, draft.ops), "explaining neighbours")
     tightener.tighten(networks("tightening", tightening), "tightening by network")
     tightener.tighten(learner.unmended, "explaining quirk")
     announce("testing on fresh networks")
-    return Counter(map(tightener.verdict, networks("testing", fresh)))
+    return draft, Counter(map(tightener.verdict, networks("testing", fresh))), "fresh networks"
 
 
 def _learn_for_model(
@@ -129,7 +127,7 @@ def _learn_for_model(
         *(v.dtype.name for n in model.graph.walk() for v in n.operands if v.known_dtype),
     }
     wanted = {*ops, *_ops_in(model)} & FAMILIES.keys()
-    learner, latest = Learner(bench, wanted, sorted(dtypes)), model
+    learner, latest = Learner(bench, {*wanted, *_IN_MOST_REWRITES}, sorted(dtypes)), model
     tried: set[str] = set()
     while True:
         learner.climb(wanted, older_versions=False)

@@ -7,47 +7,22 @@ from collections.abc import Collection, Sequence
 from legalize._progress import announce
 from legalize._schemas import DTYPES_BY_NAME
 from legalize.analysis.features import data_operands
-from legalize.ir.graph import Value
+from legalize.ir.faults import DTYPE
 from legalize.probing import mending, quirks
 from legalize.probing.bench import Bench
 from legalize.probing.climbing import Climber, Evidence, Trial
 from legalize.probing.draft import Draft
 from legalize.probing.entries import entry_table, is_symbolic, reasons
 from legalize.probing.families import FAMILIES
-from legalize.probing.forms import EVERY_OP, base_of, form_of, ladders_of, schema_of
+from legalize.probing.forms import EVERY_OP, base_of, form_of, ladders_of, possible_dtypes, schema_of
 from legalize.probing.probes import Probe
 from legalize.probing.survey import Survey, oldest_version
 from legalize.targets.limit import Limit
 
 _FIRST = (
-    *(
-        "Reshape",
-        "Cast",
-        "Concat",
-        "Add",
-        "Mul",
-        "Transpose",
-        "Slice",
-        "Gather",
-        "MatMul",
-        "Conv",
-        "Relu",
-        "Sub",
-    ),
-    *("Div", "Exp", "Sqrt", "Sigmoid", "Softmax", "ReduceSum", "ReduceMean", "ReduceMax", "MaxPool", "Pad"),
-    *(
-        "AveragePool",
-        "Gemm",
-        "Where",
-        "Less",
-        "Greater",
-        "Equal",
-        "Max",
-        "Identity",
-        "Expand",
-        "Shape",
-        "Resize",
-    ),
+    *("Reshape", "Cast", "Concat", "Add", "Mul", "Transpose", "Slice", "Gather", "MatMul", "Conv", "Relu"),
+    *("Sub", "Div", "Exp", "Sqrt", "Sigmoid", "Softmax", "ReduceSum", "ReduceMean", "ReduceMax", "MaxPool"),
+    *("Pad", "AveragePool", "Gemm", "Where", "Less", "Greater", "Equal", "Max", "Identity", "Expand"),
 )
 """The ops that others are rewritten into, which must not go untried if the runs are used up."""
 _RUNS_PER_OP = 25
@@ -105,7 +80,7 @@ class Learner:
         )
         return [trial.form.probe for trials in by_op for trial in trials]
 
-    def entries(self) -> Draft:
+    def _entries(self) -> Draft:
         """What the ladders alone say."""
         draft = self._whole.copy()
         self._add_keys(draft)
@@ -121,7 +96,7 @@ class Learner:
 
         Any limit may explain a failure of the other probes.
         """
-        draft = self.entries()
+        draft = self._entries()
         announce("probing known quirks")
         suspects = [(probe, [limit]) for limit in limits if (probe := quirks.probe_of(limit))]
         suspects = [*((probe, quirks.candidates()) for probe in others), *suspects]
@@ -139,10 +114,14 @@ class Learner:
     def _add_keys(self, draft: Draft) -> None:
         passes = [trial for each in self.evidence.values() for trial in each.passes]
         failures = [trial for each in self.evidence.values() if each.passes for trial in each.failures]
-        data = {value.dtype for trial in passes for value in _tensors(trial) if not value.is_constant}
+        data = {
+            value.dtype for trial in passes for value in trial.form.node.operands if not value.is_constant
+        }
         draft.set("dtypes", [name for name, dtype in DTYPES_BY_NAME.items() if dtype in data])
         if others := [
-            t for t in failures if not data.issuperset(v.dtype for v in _tensors(t) if not v.is_constant)
+            t
+            for t in failures
+            if not data.issuperset(v.dtype for v in t.form.node.operands if not v.is_constant)
         ]:
             draft.remark("dtypes", _said(others))
         highest = max(map(_highest_rank, passes), default=0)
@@ -162,25 +141,18 @@ class Learner:
 
     def _add_entry(self, draft: Draft, evidence: Evidence) -> None:
         op, table = evidence.op, entry_table(evidence)
-        explained = reasons(op, table, evidence.failures)
-        typed = evidence.passes[0].form.node
-        possible = (*typed.signature.inputs[op == "Where" :], typed.signature.output(0))[0].dtypes
-        if op != "ConstantOfShape" and {*table["dtypes"]} >= {d.name for d in possible} & {
-            *draft.keys["dtypes"]
-        }:
+        explained = dict(reasons(op, table, evidence.failures))
+        ruled_out = {trial for trials in explained.values() for trial in trials}
+        possible = possible_dtypes(evidence.passes[0].form.node.signature)
+        if possible & {*draft.keys["dtypes"]} <= {*table["dtypes"]}:  # the file's own list says it
             del table["dtypes"]
-            explained = {feature: trials for feature, trials in explained.items() if feature != "dtype"}
+            explained.pop(DTYPE.kind, None)
         if op in self._versions and draft.keys["min_opset"] < draft.keys["opset"]:
             table["versions"] = {"min": self._versions[op][0]}
             draft.remark(op, self._versions[op][1])
         draft.ops[op] = table
         for trials in explained.values():
             draft.remark(op, _said(trials))
-        ruled_out = {
-            trial
-            for trials in reasons(op, entry_table(evidence), evidence.failures).values()
-            for trial in trials
-        }
         left = {trial.form.node: trial for trial in evidence.failures if trial not in ruled_out}
         for name, node in quirks.explaining(op, [each.form.node for each in evidence.passes], left).items():
             draft.add_limit(name, [op], _said([left[node]]))
@@ -203,12 +175,8 @@ def _rarity(trial: Trial) -> tuple[bool, int]:
     return trial.form.rungs["dtype"] not in ("float32", "int64", "bool"), len(trial.changes)
 
 
-def _tensors(trial: Trial) -> Sequence[Value]:
-    return trial.form.node.operands
-
-
 def _highest_rank(trial: Trial) -> int:
-    return max(len(value.known_shape or ()) for value in _tensors(trial))
+    return max(len(value.known_shape or ()) for value in trial.form.node.operands)
 
 
 def _said(trials: Sequence[Trial]) -> str:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import product
 from random import Random
 
 from legalize.probing.networks.growing import GrowingGraph, Tensor
-from legalize.probing.networks.layers import scalar, trained
+from legalize.probing.networks.image_blocks import channel_shuffle, convolution, squeeze_and_excite
+from legalize.probing.networks.layers import named_activation, scalar, trained
+from legalize.probing.networks.token_blocks import rms_norm
 from legalize.probing.probes import Probe, Unfit
 
 _Layer = Callable[[GrowingGraph, Tensor], Tensor]
@@ -63,6 +66,27 @@ _FUSED: list[_Layer] = [
     _plain("ReduceMean", axes=[3], keepdims=1),
     lambda g, x: g.op("Concat", x, g.input(x.shape), axis=1),
 ]
+
+
+def _pixel_shuffle(g: GrowingGraph, x: Tensor) -> Tensor:
+    return g.op("DepthToSpace", convolution(g, x, 12), blocksize=2, mode="CRD" if g.opset >= 11 else None)
+
+
+_FORMULAS: list[_Layer] = [
+    *(partial(named_activation, name=name) for name in ("silu", "hard swish", "erf", "tanh gelu")),
+    rms_norm,
+    squeeze_and_excite,
+    channel_shuffle,
+    _pixel_shuffle,
+]
+"""Backends replace these with a layer of their own, which may only approximate them."""
+
+
+def formulas(opset: int) -> Iterator[Probe]:
+    for number, layer in enumerate(_FORMULAS):
+        graph = GrowingGraph(Random(number), opset)
+        if last := graph.attempt(layer, graph.input([1, _SIZE, 5, 6])):
+            yield graph.probe([last])
 
 
 def neighbours(opset: int, ops: Collection[str]) -> Iterator[Probe]:

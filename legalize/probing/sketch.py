@@ -88,9 +88,11 @@ class Sketch:
     def indices(self, shape: Sequence[int], size: int) -> Operand:
         """Different ones as far as `size` allows, and every other one from the back if the form says so."""
         places = np.resize(np.random.default_rng(len(self.operands)).permutation(size), shape)
-        if self["index"] == "negative":
+        if "negative" in self["index"]:
             places = places - size * (places % 2)
-        return self.given(places, "int32" if self["index"] == "int32" else "int64")
+        return self.given(
+            places, "int32" if self["index"] == "int32" else "int64", "fed" not in self["index"]
+        )
 
     def given(self, contents: Any, dtype: DTypeLike, is_stored: bool = True) -> Operand:
         array, kind = np.asarray(contents), np.dtype(dtype).kind
@@ -117,7 +119,7 @@ class Sketch:
             if content is None:
                 continue
             if name in schema.attribute_types:
-                if content == ():
+                if content in ((), []):
                     raise Unfit  # the quirks have a probe for that
                 attributes[name] = content
             elif (position := schema.positions.get(name)) is not None:

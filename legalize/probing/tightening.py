@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count, islice
 from random import Random
 
@@ -53,8 +54,8 @@ class Tightener:
         outcome = self._try(probe, self._draft.target(), Laboratory(self._backend, 0))
         return WRONG if isinstance(outcome, _Fault) else outcome
 
-    def sift(self, probes: Iterable[Probe]) -> list[Probe]:
-        """Of many small models, those that go wrong."""
+    def tighten_by_small(self, probes: Iterable[Probe], stage: str) -> None:
+        """They share runs, and are held to the probes' tolerance: what passes a network's here adds up in one."""
         target = self._draft.target()
         probes = (
             each
@@ -63,16 +64,17 @@ class Tightener:
         )
         pairs = [(probe, legal) for probe in probes if (legal := rewritten(probe, target))]
         failures = self._bench.failures([legal for _, legal in pairs])
-        return [probe for (probe, _), failure in zip(pairs, failures, strict=True) if failure]
+        wrong = [probe for (probe, _), failure in zip(pairs, failures, strict=True) if failure]
+        self.tighten(wrong, stage, self._bench.tolerance.rtol)
 
-    def tighten(self, probes: Iterable[Probe], stage: str) -> None:
+    def tighten(self, probes: Iterable[Probe], stage: str, rtol: float = math.inf) -> None:
         for number, probe in enumerate(probes, 1):
             if self._unexplained == _MOST_UNEXPLAINED:
                 break
             announce(f"{stage} {number}, {self._bench.runs} runs")
             self._backend.floor = max(self._reserve, self._bench.spare_runs - _RUNS_PER_MODEL)
             try:
-                is_mended = self._learn_from(probe)
+                is_mended = self._learn_from(probe, rtol)
             except OutOfRuns:
                 is_mended = False
             if not is_mended:
@@ -84,12 +86,12 @@ class Tightener:
                 )
         self._backend.floor = 0
 
-    def _learn_from(self, probe: Probe) -> bool:
+    def _learn_from(self, probe: Probe, rtol: float) -> bool:
         """Lessons only stay if the model is no longer wrong with them."""
         laboratory, tighter = Laboratory(self._backend, 0), self._draft.copy()
         effort = Effort(_TRIES_PER_SEARCH)
         laboratory.working_ops |= tighter.ops.keys()
-        outcome, ops = self._try(probe, target := tighter.target(), laboratory), set[str]()
+        outcome, ops = self._try(probe, target := tighter.target(), laboratory, rtol), set[str]()
         for _ in range(_FAULTS_PER_MODEL):
             if not isinstance(outcome, _Fault):
                 break
@@ -101,21 +103,23 @@ class Tightener:
             for lesson in lessons:
                 _teach(tighter, lesson)
             ops |= {lesson.node.op for lesson in lessons if lesson.node}
-            outcome = self._try(probe, target := tighter.target(), laboratory)
+            outcome = self._try(probe, target := tighter.target(), laboratory, rtol)
         touched = (self._bases[op] for op in sorted(ops & self._bases.keys()))
         if isinstance(outcome, _Fault) or not all(rewritten(each, target) for each in touched):
             return False
         self._draft.become(tighter)
         return True
 
-    def _try(self, probe: Probe, target: Target, laboratory: Laboratory) -> _Fault | str:
+    def _try(
+        self, probe: Probe, target: Target, laboratory: Laboratory, rtol: float = math.inf
+    ) -> _Fault | str:
         """A model that is refused for its symbolic sizes gets fixed ones, as the refusal would advise."""
         if any(self._is_out_of_reach(node.op_type) for node in probe.model.graph.node):
             return REFUSED
         if (plan := planned(read(probe.model), target)) is None:
-            return self._try(probe.pinned(), target, laboratory) if len(probe.samples) > 1 else REFUSED
+            return self._try(probe.pinned(), target, laboratory, rtol) if len(probe.samples) > 1 else REFUSED
         names = [each.name for each in probe.model.graph.output]
-        document, tolerance = plan.document, plan.tolerance
+        document, tolerance = plan.document, Tolerance(min(plan.tolerance.rtol, rtol), plan.tolerance.atol)
         cases = [
             Case(feeds, dict(zip(names, expected, strict=True)))
             for feeds, expected in zip(probe.samples, probe.expected, strict=True)
@@ -127,8 +131,9 @@ class Tightener:
     def _is_out_of_reach(self, op: str) -> bool:
         """Whether even its base is refused. That is quicker to find out once than in each network."""
         if op not in self._out_of_reach:
-            base = None if op in (*self._draft.ops, "Constant", "ConstantOfShape") else self._bases.get(op)
-            self._out_of_reach[op] = base is not None and not rewritten(base, self._draft.target())
+            base = None if op in self._draft.ops else self._bases.get(op)
+            is_alone = base is not None and len(base.model.graph.node) == 1
+            self._out_of_reach[op] = is_alone and not rewritten(self._bases[op], self._draft.target())
         return self._out_of_reach[op]
 
 
@@ -166,4 +171,4 @@ class _JournaledBackend(Backend):
         if self._bench.spare_runs - len(cases) < self.floor:
             raise OutOfRuns
         answer = self._bench.answer(Probe(document.to_proto(), [case.feeds for case in cases], ()))
-        return replace(Outcome(failure=answer.failure), outputs=[list(arrays) for arrays in answer.outputs])
+        return Outcome([list(arrays) for arrays in answer.outputs], answer.failure)

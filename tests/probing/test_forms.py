@@ -11,7 +11,7 @@ from legalize.probing import quirks
 from legalize.probing.bench import SINGLE_PRECISION
 from legalize.probing.families import FAMILIES
 from legalize.probing.forms import base_of, form_of, ladders_of, schema_of
-from legalize.probing.neighbours import neighbours
+from legalize.probing.neighbours import formulas, neighbours
 from legalize.probing.probes import Header, side_by_side
 from legalize.probing.tightening import networks
 from legalize.targets.limit import NodeLimit, all_limits
@@ -64,5 +64,5 @@ def test_probes_side_by_side_keep_their_results():
 def test_onnxruntime_agrees_on_neighbours_and_networks():
     pairs = list(neighbours(13, ["Conv", "Pad", "Add"]))
     assert {tuple(node.op_type for node in each.model.graph.node) for each in pairs} >= {("Pad", "Conv")}
-    for probe in (*pairs, *networks("example", 3)):
+    for probe in (*pairs, *formulas(13), *networks("example", 3)):
         assert_onnxruntime_agrees(probe)

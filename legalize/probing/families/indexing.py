@@ -9,7 +9,7 @@ from legalize.probing.forms import family
 from legalize.probing.probes import Unfit
 from legalize.probing.sketch import Sketch
 
-_INDICES = ("int64", "int32", "negative")
+_INDICES = ("int64", "negative", "negative and fed", "int32")
 _RANKS = (4, 2, 3, 1, 5)
 
 
@@ -18,7 +18,7 @@ _RANKS = (4, 2, 3, 1, 5)
     "negative-index negative-axis gather-from-nothing gather-from-row",
     axis=(0, 1, -1, 2, 3),
     places=((3,), (), (1,), (2, 3), (1, 2, 2)),
-    index=_INDICES,
+    index=("int64", "negative", "int32"),  # ruling out fed indices would rule out every embedding
     table=("fed", "stored"),
     rank=(2, 4, 3, 1, 5),
     **MOVED,
@@ -56,7 +56,7 @@ def at_elements(s: Sketch) -> None:
     depth=(1, 2),
     batch_dims=(None, 1),
     places=((2,), (), (2, 1)),
-    index=_INDICES[::2],
+    index=_INDICES[:3],
     rank=_RANKS,
     **MOVED,
 )
@@ -65,7 +65,7 @@ def at_elements(s: Sketch) -> None:
     "negative-index newer-reduction",
     depth=(1, 2, 4),
     places=((2,), (), (2, 1)),
-    index=_INDICES[::2],
+    index=_INDICES[:3],
     reduction=(None, "add", "mul", "max", "min"),
     rank=_RANKS,
     **MOVED,

@@ -49,7 +49,13 @@ def activation(g: GrowingGraph, x: Tensor) -> Tensor:
 
 def _activation(g: GrowingGraph, x: Tensor) -> Tensor:
     plain = ("Relu", "Relu", "Relu", "Sigmoid", "Tanh", "Elu", "Softplus", "HardSwish", "Gelu", "Mish")
-    match g.random.choice([*plain, "leaky", "relu6", "silu", "hard swish", "erf", "tanh gelu", "prelu"]):
+    return named_activation(
+        g, x, g.random.choice([*plain, "leaky", "relu6", "silu", "hard swish", "erf", "tanh gelu", "prelu"])
+    )
+
+
+def named_activation(g: GrowingGraph, x: Tensor, name: str) -> Tensor:
+    match name:
         case "leaky":
             return g.op("LeakyRelu", x, alpha=g.random.choice([0.01, 0.1, 0.2]))
         case "relu6":
