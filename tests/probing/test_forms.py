@@ -10,7 +10,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NotInO
 from legalize.probing import quirks
 from legalize.probing.bench import SINGLE_PRECISION
 from legalize.probing.families import FAMILIES
-from legalize.probing.forms import base_of, form_of, ladders_of, schema_of
+from legalize.probing.forms import base_of, fits, form_of, ladders_of, schema_of
 from legalize.probing.neighbours import formulas, neighbours
 from legalize.probing.probes import Header, side_by_side
 from legalize.probing.tightening import networks
@@ -66,3 +66,18 @@ def test_onnxruntime_agrees_on_neighbours_and_networks():
     assert {tuple(node.op_type for node in each.model.graph.node) for each in pairs} >= {("Pad", "Conv")}
     for probe in (*pairs, *formulas(13), *networks("example", 3)):
         assert_onnxruntime_agrees(probe)
+
+
+@pytest.mark.parametrize("opset", [9, 11])
+def test_every_rank_can_be_drawn_or_is_unfit_in_old_opsets(opset):
+    for op in (each for each in FAMILIES if schema_of(each, opset)):
+        ladders = ladders_of(op, opset)
+        changes = [
+            {"rank": rank, name: rung}
+            for rank in (0, 1)
+            if rank in ladders["rank"]
+            for name in FAMILIES[op].own_ladders
+            for rung in ladders[name]
+        ]
+        assert all(fits(op, Header(opset), base_of(ladders) | each) in (True, False) for each in changes)
+        assert fits(op, Header(opset), base_of(ladders))
