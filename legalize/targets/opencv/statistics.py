@@ -92,6 +92,14 @@ def reduction_keeping_three_axes(node: Node) -> bool:
 
 
 @limit(
+    "g (float[1,16,8,8] x) => (float[1,1,8,8] y) { y = ReduceSum<axes = [1], keepdims = 1>(x) }", OPERATOR
+)
+def reduction_in_threads(node: Node) -> bool:
+    """the target's reductions along listed axes start at the wrong place in every thread but the first."""
+    return bool(node.ints("axes"))
+
+
+@limit(
     """
     <ir_version: 6, opset_import: ["" : 11]>
     g (float[3,4] x) => (float[3,4] y, int64[3,4] at) <int64[1] k = {4}> { y, at = TopK(x, k) }
