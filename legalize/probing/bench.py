@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from bisect import insort
 from collections.abc import Container, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -24,7 +25,7 @@ WRONG_NUMBERS = "wrong numbers"
 
 _GROUP = 16
 _SMALL_BYTES = 2**20
-_PATIENCE = 8
+_LEAST_SECONDS, _PATIENCE = 2, 20
 _MESSAGE_LENGTH = 90
 _VOLATILE = re.compile(r"\S*[/\\]\S*|\b0x\w+|\d+(?:[-:.,]\d+)+|\w*\d{4}\w*|\btmp\w+")
 """Paths, addresses, times and process numbers, which differ from run to run."""
@@ -33,7 +34,8 @@ _VOLATILE = re.compile(r"\S*[/\\]\S*|\b0x\w+|\d+(?:[-:.,]\d+)+|\w*\d{4}\w*|\btmp
 class Bench:
     def __init__(self, backend: Backend, journal: Journal) -> None:
         self.backend, self._journal = backend, journal
-        self._slowest = 0.0
+        self._seconds: list[float] = []
+        """What each answer took, in ascending order."""
         self.tolerance = SINGLE_PRECISION
         self.takes_groups = False
         """Whether the backend takes a model of many inputs and outputs."""
@@ -107,7 +109,7 @@ class Bench:
         if outcome.failure:
             self.traceback = outcome.traceback
             return Answer(failure="no answer in time" if outcome.timed_out else outcome.failure)
-        self._slowest = max(self._slowest, time.monotonic() - started)
+        insort(self._seconds, time.monotonic() - started)
         if counts := {len(arrays) for arrays in outcome.outputs} - {len(names)}:
             return Answer(failure=f"the driver returns {min(counts)} arrays for {len(names)} outputs")
         return Answer(outcome.outputs)
@@ -115,7 +117,12 @@ class Bench:
     def _timeout(self, probe: Probe) -> int:
         """Once it is known how long the backend takes, a small model that hangs is not waited for."""
         is_small = probe.model.ByteSize() < _SMALL_BYTES and len(probe.model.graph.node) <= 2 * _GROUP
-        usual = _PATIENCE + int(_PATIENCE * self._slowest) if self._slowest and is_small else 0
+        usual = 0
+        if self._seconds and is_small:
+            long_run = self._seconds[
+                len(self._seconds) * 19 // 20
+            ]  # the first ones are slower, for cold caches
+            usual = _LEAST_SECONDS + int(_PATIENCE * long_run)
         return chosen_timeout() or usual or timeout_for(Document(probe.model))
 
     def _judge(self, probe: Probe, answer: Answer, tolerance: Tolerance) -> str:
