@@ -34,6 +34,7 @@ from legalize.passes.elementwise import (
     rectifiers,
     rounding,
     series,
+    softmax_guard,
     thresholds,
     where,
 )
@@ -126,6 +127,7 @@ _READERS = [
     gather.PASS,
     scatter.PASS,
     where.PASS,
+    softmax_guard.PASS,
 ]
 _FAMILIES = [
     # Data movement.

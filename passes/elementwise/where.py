@@ -9,11 +9,11 @@ import numpy as np
 from legalize._schemas import is_float
 from legalize.analysis.facts import facts_of, is_masked
 from legalize.ir.builder import Builder
-from legalize.ir.decline import Decline, require
+from legalize.ir.decline import require
 from legalize.ir.faults import OPERATOR
 from legalize.ir.graph import Node, Value
-from legalize.passes.elementwise._operands import number_beside, stretches, uniform
-from legalize.rewrite.rules import Drastic, Pass
+from legalize.passes.elementwise._operands import stretches, uniform
+from legalize.rewrite.rules import Pass
 
 PASS = Pass("where", "Choose between values by arithmetic")
 
@@ -51,40 +51,6 @@ def where_as_powers(b: Builder, node: Node) -> Value:
     mask = b.cast(condition, if_true.dtype)
     inverse = b.Sub(1, mask)
     return b.Mul(_gated(b, if_true, mask, inverse), _gated(b, if_false, inverse, mask))
-
-
-@PASS.rule("Where", condition="the scores of a guarded Softmax hold no NaN and no +inf")
-def guard_softmax_by_scores(b: Builder, node: Node) -> Value:
-    """Where(IsNaN(p), 0, p) after Softmax zeroes the rows whose scores are all -inf, so find those."""
-    softmax = _guarded_softmax(node)
-    weights = softmax.output
-    scores, axis = softmax.inputs[0], softmax.axis()
-    axes = [axis] if softmax.version >= 13 else range(axis, scores.rank)
-    # Halving sets the lowest finite score apart from -inf, which some targets reduce to just that.
-    lowest = float(np.finfo(np.float32 if scores.dtype.itemsize >= 4 else scores.dtype).min)
-    best = b.ReduceMax(b.Mul(scores, 0.5), axes=axes, keepdims=1)
-    live = b.Ceil(b.Clip(b.Sub(best, 0.75 * lowest), min=0, max=1))
-    live = b.Add(b.Clip(scores, min=0, max=0), live)  # takes its shape from where there is no NaN
-    return b.Mul(b.Pow(weights, live), live)
-
-
-@PASS.rule(
-    "Where",
-    fixes=OPERATOR,
-    condition=Drastic("no row of a guarded Softmax is masked entirely with -inf"),
-)
-def drop_softmax_guard(b: Builder, node: Node) -> Value:
-    """Leave out the `Where(IsNaN(p), 0, p)` that exporters put after the Softmax of attention."""
-    return _guarded_softmax(node).output
-
-
-def _guarded_softmax(node: Node) -> Node:
-    condition, zero, weights = node.inputs
-    test, softmax = condition.producer, weights.producer
-    require(test and test.op == "IsNaN" and test.inputs[0] is weights and number_beside(zero, weights) == 0)
-    if softmax is None or softmax.op != "Softmax":
-        raise Decline()
-    return softmax
 
 
 @PASS.rule("Where", fixes=OPERATOR, condition="what a constant condition leaves out is finite")

@@ -29,19 +29,6 @@ def test_the_other_choice_never_leaks(target):
     assert_legalizes(text, target, samples=[{"a": a, "b": b, "c": c}])
 
 
-@pytest.mark.parametrize("target", ["mxnet", "mxnet@1.9", "caffe2"])
-def test_fully_masked_rows_are_zero(target):
-    text = """g (float[N,S,4] x) => (float[N,S,4] y) <float zero = {0}> {
-        p = Softmax<axis = -1>(x)
-        undefined = IsNaN(p)
-        y = Where(undefined, zero, p)
-    }"""
-    rows = np.array([[-np.inf] * 4, [1, -np.inf, 2, LOWEST], [LOWEST, -np.inf, LOWEST, -np.inf]], np.float32)
-    samples = [{"x": rows[None]}, {"x": np.stack([rows[:2], rows[1:]])}]
-    rule = "guard-softmax-by-scores" if target == "mxnet" else None
-    assert_legalizes(text, target, opset=18, samples=samples, rule=rule)
-
-
 @pytest.mark.parametrize(
     ("dtype", "choices"), [("float", (0, LOWEST)), ("float", (3, 0)), ("float", (1, -2)), ("int64", (7, -1))]
 )

@@ -1,4 +1,4 @@
-"""What Caffe2 and OpenCV both get wrong about activation functions."""
+"""What several backends get wrong about activation functions."""
 
 from __future__ import annotations
 
@@ -22,3 +22,13 @@ def softplus_overflow(node: Node) -> bool:
     never_positive = value_range(node.inputs[0])[1] <= 0
     saturated = 0 < node.output.uses == sum(user.op == "Tanh" for user in node.output.users)
     return not (never_positive or saturated)
+
+
+@limit(
+    "g (float[2,3] x) => (float[2,3] y) <float zero = {0}> "
+    "{ p = Softmax(x) undefined = IsNaN(p) y = Where(undefined, zero, p) }"
+)
+def nan_guard(node: Node) -> bool:
+    """the target lacks the IsNaN that this choice rests on."""
+    test = node.inputs[0].producer
+    return test is not None and test.op == "IsNaN"
