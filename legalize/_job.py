@@ -15,6 +15,7 @@ from legalize._report import (
     input_caveats,
     noise_caveats,
     report_pass,
+    tolerance_caveats,
     verification_caveats,
 )
 from legalize.cutting.original import Original
@@ -110,6 +111,7 @@ class Job:
             *foreign_caveats(result.model, self.target),
             *accuracy_caveats(manager.steps, findings),
             *noise_caveats(widening, findings),
+            *tolerance_caveats(self.target.tolerance),
             *(fault.reason for fault in model_faults(result.model, self.target.caveats)),
             *growth_caveats(before, after, manager.steps),
             *unverified,

@@ -192,6 +192,14 @@ def noise_caveats(widening: Widening | None, findings: Findings) -> Iterator[str
         )
 
 
+def tolerance_caveats(tolerance: float) -> Iterator[str]:
+    if tolerance:
+        yield (
+            f"the target is less precise than float32: its results may stray by {100 * tolerance:.2g}%, and in "
+            "float16 a number beyond 65,504 overflows. Verification shows neither, but --confirm does"
+        )
+
+
 def verification_caveats(findings: Findings) -> list[str]:
     """Empty if every rewrite and the whole model matched."""
     counts = Counter(f"{each.verdict}: {each.detail}" for each in findings.verdicts.values() if not each)

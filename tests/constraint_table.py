@@ -8,14 +8,25 @@ import inspect
 import itertools
 from pathlib import Path
 
+from legalize._environments import family_of
 from legalize.ir import faults
-from legalize.targets.catalog import built_in_names, find_target
+from legalize.targets.catalog import find_target
 from legalize.targets.format1 import named_constraints
 from legalize.targets.limit import all_limits
 
 PAGE = Path(__file__).parents[1] / "docs" / "constraints.md"
 
-_FAMILIES = {"mxnet": "MXNet", "caffe2": "Caffe2", "opencv": "OpenCV", "opset": "ONNX Runtime"}
+_FAMILIES = {
+    "mxnet": "MXNet",
+    "caffe2": "Caffe2",
+    "opencv": "OpenCV",
+    "opset": "ONNX Runtime",
+    "mnn": "MNN",
+    "ncnn": "ncnn",
+    "onnx2torch": "onnx2torch",
+    "openvino": "OpenVINO",
+    "rknn": "RKNN",
+}
 _OPSET_TARGETS = {"onnxruntime@1.10": "1.10", "opset@15": "up to opset 15", "opset@21": "later opsets"}
 _INTRODUCTION = """# Constraints and quirks
 
@@ -66,7 +77,7 @@ def places(target):
 
 
 def quirks(family):
-    versions = {name: name.partition("@")[2] for name in built_in_names() if name.startswith(f"{family}@")}
+    versions = {name: name.partition("@")[2] or "all" for name in family_of(family)}
     found = {}
     for target, version in (versions or _OPSET_TARGETS).items():
         for name, place in places(find_target(target)):

@@ -24,8 +24,11 @@ MXNET = ("mxnet@1.3", "mxnet@1.4", "mxnet@1.9")
 CAFFE2 = ("caffe2@1.0", "caffe2@1.10")
 OPENCV = ("opencv@4.5", "opencv@4.6", "opencv@4.14")
 FIVE = MXNET + CAFFE2
+PROBED = ("mnn@3.6", "ncnn", "onnx2torch@1.5", "openvino@2022.1", "rknn@2.5")
+"""Their targets began with `legalize probe`, and also rule out forms that were never tried."""
 LOWEST_RANK = {"mxnet": 1, "opencv": 2, "mnn": 1, "ncnn": 1, "rknn": 1, "openvino": 1}
 """These may return a smaller tensor in this rank, and any in another dtype. Both are stated caveats."""
+COMPUTING_IN_HALVES = ("rknn@2.5",)
 
 onnxruntime.set_default_logger_severity(4)
 
@@ -179,6 +182,8 @@ def _array_difference(want, got, backend, rooms):
     if not tolerance.is_float(want):
         return "" if np.array_equal(want, got) else f"{got.ravel()[:8]} in place of {want.ravel()[:8]}"
     ceiling = tolerance.ceiling(want)
+    if backend in COMPUTING_IN_HALVES:
+        rooms = [ceiling := tolerance.half_ceiling(want)]
     # Runtimes are free to flush denormal numbers to zero.
     denormal = (
         np.finfo(np.float16).smallest_subnormal if want.dtype == np.float16 else np.finfo(np.float32).tiny

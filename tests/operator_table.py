@@ -5,6 +5,7 @@ from pathlib import Path
 
 from legalize._schemas import NEWEST_OPSET, all_ops, signature
 from legalize.analysis.features import Broadcast
+from legalize.backends.environments import environments
 from legalize.ir.faults import ANYTHING, OPERATOR, Fault, Faults
 from legalize.pipeline import PASSES
 from legalize.targets.catalog import built_in_names, find_target
@@ -54,9 +55,8 @@ def columns():
     def family_and_entries(name):
         return name.partition("@")[0], [entry(op, find_target(name)) for op in all_ops()]
 
-    for (_, entries), group in groupby(
-        (name for name in built_in_names() if "@" in name), family_and_entries
-    ):
+    versions = (name for name in built_in_names() if name in environments())
+    for (_, entries), group in groupby(versions, family_and_entries):
         first, *others = group
         yield [f"`{first}`" + (f" to {others[-1].partition('@')[2]}" if others else ""), "---", *entries]
 

@@ -25,9 +25,11 @@ PROBES = {name: each.probe for name, each in all_limits().items()} | {
 }
 """A quirk carries its probe. That of a constraint is a file."""
 
+OWN_QUIRKS = {("constant-taken-for-bias", "mnn@3.6"), ("nan-guard", "mnn@3.6")}
 ENTANGLED = {
     "expand-to-nothing": {"empty-computation"},
     "integer-beyond-float32": {"large-integer-constant"},
+    "nan-guard": {"operator"},
     "newer-reduction": {"opset"},
     "pool-unknown-rank": {"constant"},
     "scalar-fill": {"empty-computation"},
@@ -87,19 +89,27 @@ def claimed_limits(target):
 
 
 def claims():
-    """Where a probe is illegal only for other reasons, the target says nothing about its limit."""
+    """Where a probe is illegal only for other reasons, the target says nothing about its limit.
+
+    A probed target borrows the limits of others, which may be wider than its own fault. It claims what it accepts.
+    """
     pairs = [(name, backend) for name in sorted(PROBES) for backend in BACKENDS]
     pairs.remove(("crossed-clip-bounds", "onnxruntime@1.10"))  # it only fails below the probe's opset
     return [
         (name, backend)
         for name, backend in pairs
-        if name in faults(name, backend) or not faults(name, backend)
+        if not faults(name, backend)
+        or (
+            name in faults(name, backend) and (backend not in harness.PROBED or (name, backend) in OWN_QUIRKS)
+        )
     ]
 
 
 @pytest.mark.parametrize(("name", "backend"), claims())
 def test_claim_is_true(name, backend):
     is_claimed = name in {*claimed_limits(find_target(backend)), *faults(name, backend)}
+    if backend in harness.PROBED:
+        is_claimed = name in faults(name, backend)
     assert faults(name, backend) or not is_claimed, "the probe does not run into its own limit"
     need_backend(backend)
     fault = harness.backend_fault(backend, probe(name), *samples_and_expected(name), timeout=20)

@@ -69,6 +69,12 @@ def ceiling(want):
     return coarse * (1e-3 * size + 1e-4 * size[size < 1e4].max(initial=0)) + 1e-7
 
 
+def half_ceiling(want):
+    """For a backend that computes in float16, whose errors add up from layer to layer."""
+    size = np.abs(want.astype(np.float64))
+    return 0.03 * np.maximum(size, size[size < 1e4].max(initial=0)) + 1e-4
+
+
 def rounding_room(model, samples, run):
     """For each sample and output, how far rounding can move each element."""
 

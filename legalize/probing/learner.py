@@ -162,6 +162,8 @@ class Learner:
         caveats = [caveat for rank, caveat in _CAVEATS.items() if rank in conversions][-1:]
         if conversions.get("int64") == "float32":
             caveats += ["fed-as-float32", "returned-as-float32"]
+        if conversions.get("int64") == "int32":
+            caveats.append("held-in-32-bits")
         if conversions:
             told = ", ".join(
                 f"{declared} as {returned}" for declared, returned in sorted(conversions.items())

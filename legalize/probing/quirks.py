@@ -42,9 +42,17 @@ ON_ANY_OP = (
         "sum-merged-into-convolution",
     ),
     *("mistaken-formula", "mistaken-layer", "output-inside-formula", "bias-merged-into-matmul"),
+    "constant-taken-for-bias",
 )
 """Of two that explain the same failure, the narrower comes first. The families name those for certain ops."""
-CAVEATS = ("scalar-output", "vector-output", "returned-as-float32", "fed-as-float32", "unequal-first-axes")
+CAVEATS = (
+    "scalar-output",
+    "vector-output",
+    "returned-as-float32",
+    "fed-as-float32",
+    "held-in-32-bits",
+    "unequal-first-axes",
+)
 """No rewrite helps against these."""
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from legalize._environments import environment_tables
 from legalize._schemas import DTYPES_BY_NAME
 from legalize.analysis import features
 from legalize.backends.bisection import Trial
@@ -183,7 +184,9 @@ def quirks_of(node: Node, quirks: Quirks) -> list[NodeLimit]:
 @cache
 def built_in_quirks() -> Quirks:
     found: dict[str, list[NodeLimit]] = {"": []}
-    for target in map(find_target, [*(name for name in built_in_names() if "@" in name), "opset@15"]):
+    for target in map(
+        find_target, [*(name for name in built_in_names() if name in environment_tables()), "opset@15"]
+    ):
         found[""] += target.node_limits
         for op, entries in target.ops.items():
             found.setdefault(op, []).extend(limit for entry in entries for limit in entry.limits)

@@ -10,7 +10,7 @@ from legalize._report import BackendFault
 from legalize.ir.graph import Node
 from legalize.repairing.hypotheses import merged
 from legalize.repairing.laboratory import Evidence
-from legalize.targets.barriers import Barrier
+from legalize.targets.barriers import barriers_of
 from legalize.targets.checking import ADDITIVE_TABLES, FORMAT_VERSION
 from legalize.targets.entries import Table
 from legalize.targets.files import amended, as_table
@@ -39,7 +39,7 @@ class Lesson:
         for table in self.addition.get("forbid", ()):
             return f"ruled out {next(forms_of(table, all_limits()))}"
         for table in self.addition.get("barrier", ()):
-            return f"ruled out {Barrier.of(table)}"
+            return f"ruled out {next(barriers_of(table))}"
         return f"set {spell_pairs(self.addition)}"
 
     @property

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from legalize.ir.faults import ADJACENT, Fault
 from legalize.ir.graph import Node, Value
 from legalize.targets.entries import Table
+from legalize.targets.forms import names_in
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,6 @@ class Barrier:
     """The ops that do not keep them apart, because the backend drops them before it fuses."""
     shared: bool = False
     """Whether it is only needed where the tensor between them has another reader, or is returned."""
-
-    @classmethod
-    def of(cls, table: Table) -> Barrier:
-        through = tuple(table.get("through", ()))
-        return cls(table["after"], table["before"], through, table.get("shared", False))
 
     @property
     def table(self) -> Table:
@@ -50,3 +48,9 @@ class Barrier:
                 break
             value = producer.inputs[0]
         return False
+
+
+def barriers_of(table: Table) -> Iterator[Barrier]:
+    """One for each pair of the ops that a `[[barrier]]` table names."""
+    for after, before in product(names_in(table["after"]), names_in(table["before"])):
+        yield Barrier(after, before, tuple(table.get("through", ())), table.get("shared", False))

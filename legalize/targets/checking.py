@@ -57,7 +57,7 @@ _FORM_KEYS: _Types = {
     **dict.fromkeys(("attributes", "inputs"), (dict,)),
     "broadcast": (str,),
 }
-_BARRIER_KEYS: _Types = {"after": (str,), "before": (str,), "through": (list,), "shared": (bool,)}
+_BARRIER_KEYS: _Types = {"after": (str, list), "before": (str, list), "through": (list,), "shared": (bool,)}
 _RANGE_KEYS: _Types = {"min": (float, int), "max": (float, int), SYMMETRIC: (bool,), "values": _CONSTRAINT}
 _TYPE_NAMES = {
     int: "a whole number",
@@ -117,9 +117,9 @@ def check(table: Table) -> None:
         for op in names_in(form["op"]):
             _check_form(op, form, node_limits)
     for barrier in _tables(table, "barrier", _BARRIER_KEYS, ["after", "before"]):
-        for op in (barrier["after"], barrier["before"], *barrier.get("through", ())):
+        for op in (*names_in(barrier["after"]), *names_in(barrier["before"]), *barrier.get("through", ())):
             _check_op(op, f"barrier: '{op}'")
-        if barrier["before"] not in all_ops():
+        if any(op not in all_ops() for op in names_in(barrier["before"])):
             raise ValueError("barrier.before: an op of another domain is taken in every place, or not at all")
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from legalize._backports import tomllib
 from legalize._errors import LegalizeError
 from legalize._schemas import NEWEST_OPSET, ir_version_of
-from legalize.targets.barriers import Barrier
+from legalize.targets.barriers import barriers_of
 from legalize.targets.checking import ADDITIVE_TABLES, FORMAT_VERSION, check
 from legalize.targets.entries import Table, dtype_names, dtypes_of, entry_of, listed, table_of
 from legalize.targets.format1 import named_limits, upgraded
@@ -99,7 +99,7 @@ def build(table: Table, name: str) -> Target:
         forms=tuple(
             dict.fromkeys(form for each in table.get("forbid", ()) for form in forms_of(each, known))
         ),
-        barriers=tuple(dict.fromkeys(map(Barrier.of, table.get("barrier", ())))),
+        barriers=tuple(dict.fromkeys(each for own in table.get("barrier", ()) for each in barriers_of(own))),
     )
 
 

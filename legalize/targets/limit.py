@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from legalize.ir.decline import Decline
-from legalize.ir.faults import QUIRK, Allowed, Fault, Feature
+from legalize.ir.faults import ADJACENT, QUIRK, Allowed, Fault, Feature
 from legalize.ir.graph import Model, Node
 
 NodePredicate = Callable[[Node], object]
@@ -50,6 +50,7 @@ def limit(
 
     `features` are those that general rules can change to get around it, and `allowed` is what to change the
     first one to. Without them, only a rule for this very limit, or a decomposition of the op, applies.
+    With `ADJACENT`, the predicate returns the positions of the inputs that a barrier must keep apart.
     """
 
     def register(predicate: NodePredicate) -> NodePredicate:
@@ -57,9 +58,11 @@ def limit(
 
         def faults(node: Node) -> list[Fault]:
             try:
-                if not predicate(node):
+                if not (found := predicate(node)):
                     return []
-                fault = Fault(QUIRK.of(name), reason, node, limit=name)
+                fault = Fault(
+                    QUIRK.of(name), reason, node, found if ADJACENT in features else None, limit=name
+                )
             except Decline as doubt:
                 fault = Fault(
                     QUIRK.of(name), f"{reason}, and {doubt.reason}", node, sizes=doubt.sizes, limit=name

@@ -60,6 +60,7 @@ def barrier_of_copy(b: Builder, node: Node) -> list[Value]:
 
 def _behind(b: Builder, node: Node, barrier: Callable[[Value], Value]) -> list[Value]:
     require(not node.graphs)
-    positions = sorted({at for fault in b.faults if fault.concerns(ADJACENT) for at in fault.actual})
+    positions = sorted({at for fault in b.faults if fault.concerns(ADJACENT) for at in fault.actual or ()})
+    require(positions)
     routes = {x: barrier(x) for x in dict.fromkeys(node.inputs[at] for at in positions)}
     return b.like(node, *(routes.get(x, x) for x in node.inputs))

@@ -1,4 +1,4 @@
-"""Quirks in how a model is laid out in its file, each of which two or more of MXNet, Caffe2 and OpenCV have."""
+"""Quirks in how a model is laid out in its file and fed, each of which several backends have."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from legalize.targets.limit import limit, model_limit
 
 _NAMES_ALL_INPUTS = ("LSTM", "GRU", "RNN", "Loop")
 """Ops with limits of their own on omitted inputs."""
+_WIDE = ("int64", "uint32", "uint64", "float64")
 
 
 @model_limit("g (float[2,3] x) => (float[2,3] y) <float[3] w = {1, 2, 3}> { y = Add(x, w) }")
@@ -71,4 +72,13 @@ def fed_as_float32(model: Model) -> Iterator[str]:
     for value in model.graph.inputs:
         dtype = value.known_dtype
         if dtype is not None and dtype != np.float32 and dtype.itemsize >= 4:
+            yield value.name
+
+
+@model_limit("g (int64[2] x) => (int64[2] y) { y = Neg(x) }")
+def held_in_32_bits(model: Model) -> Iterator[str]:
+    """the target holds numbers in 32 bits, which loses integers from 2^31 on and double precision."""
+    for value in model.graph.inputs:
+        dtype = value.known_dtype
+        if not value.is_constant and dtype is not None and dtype.name in _WIDE:
             yield value.name

@@ -91,9 +91,7 @@ def reduction_keeping_three_axes(node: Node) -> bool:
     return bounds(product(kept[:-2]))[1] > 2
 
 
-@limit(
-    "g (float[1,16,8,8] x) => (float[1,1,8,8] y) { y = ReduceSum<axes = [1], keepdims = 1>(x) }", OPERATOR
-)
+@limit("g (float[1,16,8,8] x) => (float[1,1,8,8] y) { y = ReduceSum<axes = [1], keepdims = 1>(x) }", OPERATOR)
 def reduction_in_threads(node: Node) -> bool:
     """the target's reductions along listed axes start at the wrong place in every thread but the first."""
     return bool(node.ints("axes"))

@@ -1,0 +1,1 @@
+"""MNN: its target file and its one quirk."""

@@ -1,0 +1,1 @@
+"""onnx2torch: its target file."""
