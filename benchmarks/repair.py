@@ -10,12 +10,11 @@ from statistics import median
 import onnx
 
 from benchmarks import tally
+from benchmarks.cases import scored_paths
 from legalize.targets.catalog import find_target
-from tests import harness, repairs, scoring
+from tests import repairs, scoring
 
 BACKENDS = ("mnn@3.6", "onnx2torch@1.5", "openvino@2022.1")
-_UNSCORED = ("disputed", "advice")
-"""Models without one right answer, and those that are there to be refused."""
 
 
 def from_an_opset(paths, backends, _):
@@ -44,8 +43,7 @@ def main():
     parser.add_argument("-v", action="store_true", help="list every fault found")
     arguments = parser.parse_args()
     first, step = map(int, arguments.part.split("/"))
-    paths = sorted(path for path in harness.CASES.glob("*/*.onnxtxt") if path.parent.name not in _UNSCORED)
-    paths = [path for path in paths[first - 1 :: step] if re.search(arguments.k, name_of(path))]
+    paths = [path for path in scored_paths()[first - 1 :: step] if re.search(arguments.k, name_of(path))]
     jobs = from_targets_without_quirks if arguments.without_quirks else from_an_opset
     counts, runs = defaultdict(Counter), defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:

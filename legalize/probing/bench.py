@@ -21,7 +21,7 @@ from legalize.verification.comparison import Tolerance, Verdict
 MOST_RUNS = 5000
 SINGLE_PRECISION = Tolerance(2e-4, 1e-6)
 HALF_PRECISION = Tolerance(1e-2, 1e-4)
-WRONG_NUMBERS = "wrong numbers"
+WRONG_NUMBERS, HANGS = "wrong numbers", "no answer in time"
 
 _GROUP = 16
 _SMALL_BYTES = 2**20
@@ -108,7 +108,7 @@ class Bench:
         outcome = self.backend.session.run(model, probe.samples, names, self._timeout(probe))
         if outcome.failure:
             self.traceback = outcome.traceback
-            return Answer(failure="no answer in time" if outcome.timed_out else outcome.failure)
+            return Answer(failure=HANGS if outcome.timed_out else outcome.failure)
         insort(self._seconds, time.monotonic() - started)
         if counts := {len(arrays) for arrays in outcome.outputs} - {len(names)}:
             return Answer(failure=f"the driver returns {min(counts)} arrays for {len(names)} outputs")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations, islice
 from typing import Any
 
-from legalize.probing.bench import HALF_PRECISION, Bench
+from legalize.probing.bench import HALF_PRECISION, HANGS, Bench
 from legalize.probing.forms import EVERY_OP, FAMILIES, Form, Ladders, base_of, fits, form_of, ladders_of
 from legalize.probing.probes import Header
 from legalize.probing.sketch import PLAIN, Rungs
@@ -19,6 +19,8 @@ Rung = tuple[str, Any]
 _GENTLER: Sequence[Rung] = (("values", PLAIN.name), ("sizes", "batch of 1"), ("rank", 2))
 _BEYOND_HALVES = ("values in the tens and hundreds", "small values", "mask values")
 _OTHER_BASES = 9
+_MOST_HANGS = 3
+"""Then the op is left out, since to tell its forms apart would take a wait for each."""
 _HOPELESS = 8
 """A dtype or a kind of size is given up once so many ops have failed on it, and none has passed."""
 _GIVEN_UP = "not tried, as it failed with every other op"
@@ -52,6 +54,10 @@ class Evidence:
     usual: Trial | None = None
     """The usual base, where that failed and another works."""
 
+    @property
+    def hangs(self) -> list[Trial]:
+        return [trial for trial in self.failures if trial.failure == HANGS]
+
 
 class Climber:
     """It learns from op to op which rungs tend to fail, and which turn a failure into a pass."""
@@ -67,7 +73,7 @@ class Climber:
             self._try(evidence, base, self._single_changes(op, base, ladders))
             if with_pairs and FAMILIES[op].own_ladders.keys() - EVERY_OP.keys():
                 self._try_pairs(evidence, base)
-        return evidence
+        return Evidence(op, failures=evidence.hangs) if len(evidence.hangs) >= _MOST_HANGS else evidence
 
     def _ladders(self, op: str) -> Ladders:
         ladders = dict(ladders_of(op, self._header.opset))
@@ -158,7 +164,9 @@ class Climber:
         bad: list[set[Rung]] = []
         for _ in range(_ROUNDS):
             rows = list(islice(self._rows(evidence.op, base, rungs, dict(open_pairs), bad), _ROWS))
-            for trial in self._try(evidence, base, rows):
+            for trial in self._try(evidence, base, rows) if len(evidence.hangs) < _MOST_HANGS else ():
+                if len(evidence.hangs) >= _MOST_HANGS:
+                    return
                 if not trial.failure:
                     for pair in combinations(trial.changes.items(), 2):
                         open_pairs.pop(frozenset(pair), None)

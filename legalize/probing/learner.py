@@ -88,7 +88,8 @@ class Learner:
             if evidence.passes:
                 self._add_entry(draft, evidence)
             elif evidence.failures:
-                draft.remark(op, f"in every form: {evidence.failures[0].failure}")
+                forms = "several forms" if evidence.hangs else "every form"
+                draft.remark(op, f"in {forms}: {evidence.failures[0].failure}")
         return draft
 
     def draft(self, limits: Sequence[Limit], others: Sequence[Probe] = ()) -> Draft:

@@ -11,7 +11,8 @@ IDLE = "drop-idle-softmax-guard"
 def attention(masking, inputs=""):
     return f"""g (float[2,3,4] q, float[2,4,3] k{inputs}) => (float[2,3,3] y)
         <float zero = {{0}}, float lowest = {{{LOWEST}}}, float never = {{-inf}},
-         float[3,3] causal = {{0,-inf,-inf, 0,0,-inf, 0,0,0}}, float[3,3] strict = {{-inf,-inf,-inf, 0,-inf,-inf, 0,0,-inf}},
+         float[3,3] causal = {{0,-inf,-inf, 0,0,-inf, 0,0,0}},
+         float[3,3] strict = {{-inf,-inf,-inf, 0,-inf,-inf, 0,0,-inf}},
          bool[3,3] seen = {{1,0,0, 1,1,0, 1,1,1}}> {{
         products = MatMul(q, k)
         {masking}
