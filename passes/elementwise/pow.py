@@ -73,7 +73,8 @@ def integer_pow_in_floats(b: Builder, node: Node) -> Value:
 def pow_in_one_dtype(b: Builder, node: Node) -> Value:
     """Cast the exponent to the base's dtype, or both to float32 where that is narrower."""
     x, exponent = node.inputs
-    require(is_float(x.dtype) and x.dtype != exponent.dtype and b.model.opset < 12)
+    require(is_float(x.dtype) and x.dtype != exponent.dtype)
+    require(b.model.opset < 12 or "Y" in b.faults.subjects(DTYPE))
     dtype = x.dtype if x.dtype.itemsize >= 4 else np.dtype(np.float32)
     if not is_float(exponent.dtype) and max(map(abs, value_range(exponent))) > 2**24:
         require(not exponent.is_constant, "as a float, its exponent would no longer be odd or even")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from legalize.analysis.features import argument, canonical_name, given_parameters
 from legalize.analysis.idle_parameters import is_idle
 from legalize.ir.builder import Builder
@@ -43,7 +45,7 @@ def drop_idle_parameters(b: Builder, node: Node) -> list[Value]:
 def write_default_attributes(b: Builder, node: Node) -> list[Value]:
     """Write out ONNX's default where the target has another one, or none."""
     implied = {name: node.attr(name, _implied(node, name)) for name in b.faults.subjects(UNWRITTEN)}
-    defaults = {name: each for name, each in implied.items() if each not in (None, [])}
+    defaults = {name: each for name, each in implied.items() if each is not None and np.size(each)}
     require(defaults)
     if "pads" in defaults and node.attr("auto_pad", "NOTSET") != "NOTSET":  # the two exclude each other
         require(not node.attr("ceil_mode", 0))
@@ -55,6 +57,8 @@ def _implied(node: Node, name: str) -> Any:
     """The default that follows from the operands, where the schema states none."""
     if node.attr(name) is not None:
         return None
+    if (node.op, name) == ("ConstantOfShape", "value"):
+        return np.zeros(1, np.float32)
     implied = argument(node, name)
     return list(static(implied)) if isinstance(implied, list) else implied
 

@@ -12,7 +12,7 @@ from legalize.analysis.shape_rules import BROADCASTING_OPS, REDUCING_OPS, UNARY_
 from legalize.analysis.slices import margins, written_bounds
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
-from legalize.ir.faults import MAX_RANK, RANK
+from legalize.ir.faults import ARGUMENT, MAX_RANK, RANK
 from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Dim, Shape, padded, product
 from legalize.passes.generic._layouts import (
@@ -107,9 +107,18 @@ def normalize_at_other_rank(b: Builder, node: Node) -> list[Value]:
 @PASS.rule("Transpose", fixes=_RANKS)
 def transpose_at_other_rank(b: Builder, node: Node) -> Value:
     """Merge the axes that move together. While too many are left, first bring one more run into its place."""
-    x, ranks = node.inputs[0], allowed_ranks(b)
+    return _transposed_in_runs(b, node, allowed_ranks(b))
+
+
+@PASS.rule("Transpose", fixes=ARGUMENT.of("perm"))
+def transpose_fewer_axes(b: Builder, node: Node) -> Value:
+    """The same move at a lower rank has another permutation."""
+    return _transposed_in_runs(b, node, list(range(3, node.inputs[0].rank)))
+
+
+def _transposed_in_runs(b: Builder, node: Node, ranks: list[int]) -> Value:
     require(ranks)
-    shape = x.shape
+    x, shape = node.inputs[0], node.inputs[0].shape
     wanted = [axis for axis in node.attr("perm") or range(x.rank)[::-1] if shape[axis] != 1]
     present = sorted(wanted)
     while present != wanted:

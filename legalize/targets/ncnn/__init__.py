@@ -1,0 +1,1 @@
+"""ncnn: its target file."""

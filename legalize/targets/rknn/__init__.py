@@ -1,0 +1,1 @@
+"""RKNN: its target file."""
