@@ -118,6 +118,7 @@ _KNOWN_AHEAD = [
     branches.PASS,
     loops.PASS,
     masked_assignment.PASS,
+    softmax_guard.PASS,
 ]
 _READERS = [
     # Rules that read how an input was made, while that is still plain: indices, conditions, quantized values.
@@ -127,7 +128,6 @@ _READERS = [
     gather.PASS,
     scatter.PASS,
     where.PASS,
-    softmax_guard.PASS,
 ]
 _FAMILIES = [
     # Data movement.

@@ -146,6 +146,12 @@ def test_a_barrier_for_shared_tensors_leaves_the_others(extending):
     assert fired(result) == {"barrier-of-identity"}
 
 
+def test_a_barrier_with_lists_holds_for_each_pair(extending):
+    target = extending('[[barrier]]\nafter = ["Exp", "Tanh"]\nbefore = ["Relu", "Abs"]')
+    assert len(find_target(target).barriers) == 4
+    assert_legalizes(PAIR, target, opset=17, rule="barrier-of-identity")
+
+
 def test_tables_add_up_and_read_back_the_same(extending, tmp_path):
     extending(forbid("Erf") + BARRIER, "mxnet@1.9", "base.toml")
     path = extending("".join(forbid(op, features) for op, features, *_ in FORMS.values()), "base.toml")

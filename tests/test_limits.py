@@ -25,7 +25,20 @@ PROBES = {name: each.probe for name, each in all_limits().items()} | {
 }
 """A quirk carries its probe. That of a constraint is a file."""
 
-OWN_QUIRKS = {("constant-taken-for-bias", "mnn@3.6"), ("nan-guard", "mnn@3.6")}
+OWN_QUIRKS = {
+    "mnn@3.6": ("constant-taken-for-bias", "nan-guard"),
+    "ncnn": ("infinite-number", "log-of-zero", "mask-of-first-sample", "repeated-operand", "short-table"),
+    "openvino@2022.1": ("arithmetic-after-inner-reduction", "far-slice-end"),
+    "rknn@2.5": ("number-beyond-float16", "returned-mask"),
+}
+KNOWN_GAPS = {
+    ("instance-norm-cancellation", "rknn@2.5"),
+    ("layer-norm-of-short-rows", "onnx2torch@1.5"),
+    ("layer-norm-of-short-rows", "rknn@2.5"),
+    ("merged-extreme-constants", "openvino@2022.1"),
+    ("quantized-name", "ncnn"),
+}
+"""Losses of digits that no rule mends. docs/targets.md states each."""
 ENTANGLED = {
     "expand-to-nothing": {"empty-computation"},
     "integer-beyond-float32": {"large-integer-constant"},
@@ -100,7 +113,8 @@ def claims():
         for name, backend in pairs
         if not faults(name, backend)
         or (
-            name in faults(name, backend) and (backend not in harness.PROBED or (name, backend) in OWN_QUIRKS)
+            name in faults(name, backend)
+            and (backend not in harness.PROBED or name in OWN_QUIRKS.get(backend, ()))
         )
     ]
 
@@ -113,6 +127,7 @@ def test_claim_is_true(name, backend):
     assert faults(name, backend) or not is_claimed, "the probe does not run into its own limit"
     need_backend(backend)
     fault = harness.backend_fault(backend, probe(name), *samples_and_expected(name), timeout=20)
+    is_claimed |= (name, backend) in KNOWN_GAPS
     assert bool(fault) == is_claimed, fault or "the backend is right, so the limit does not hold"
 
 

@@ -85,6 +85,11 @@ def swept(nodes: Iterable[Node], earlier: Mapping[Value, Facts] | None = None) -
     return known
 
 
+def is_mask(value: Value) -> bool:
+    """Whether the name of this input of the model says that it holds only 0 and 1."""
+    return "mask" in value.name.lower() and value.dtype.kind != "O"
+
+
 def is_masked(value: Value, *, thorough: bool = False, or_scaled: bool = False) -> bool:
     """Whether an infinite constant nearby, such as a mask, can reach the value. Inputs are taken to be finite.
 

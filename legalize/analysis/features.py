@@ -15,7 +15,13 @@ from legalize.analysis.windows import spatial_rank, windows
 from legalize.ir.graph import Node, Value, same_shape
 from legalize.ir.sizes import Shape, broadcast_shapes, padded
 
-_SYNONYMS = {("Pad", "value"): "constant_value", ("Pad", "paddings"): "pads", ("TopK", "k"): "K"}
+_SYNONYMS = {
+    ("BatchNormalization", "mean"): "input_mean",
+    ("BatchNormalization", "var"): "input_var",
+    ("Pad", "value"): "constant_value",
+    ("Pad", "paddings"): "pads",
+    ("TopK", "k"): "K",
+}
 _PARAMETER_INPUTS = {
     **dict.fromkeys((*REDUCING_OPS, "Squeeze", "Unsqueeze"), ("axes",)),
     **dict.fromkeys(("Reshape", "Expand", "CenterCropPad"), ("shape",)),

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from legalize._errors import InvalidModelError
 from legalize._schemas import Signature, code_of, signature
+from legalize._tensor_protos import from_array
 from legalize.executor.interpreter import ExecutionError
 from legalize.executor.registry import Array
 from legalize.io.reading import read
@@ -152,7 +153,7 @@ def _graph(*sketches: Sketch) -> onnx.GraphProto:
             ]
             inputs.append(helper.make_tensor_value_info(one.name, code_of(one.array.dtype), sizes))
         elif one.array.tobytes() == other.array.tobytes():
-            stored.append(numpy_helper.from_array(one.array, one.name))
+            stored.append(from_array(one.array, one.name))
         else:
             raise Unfit
     if first.nodes != last.nodes:

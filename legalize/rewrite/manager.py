@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
 from legalize._errors import VerificationError
 from legalize.analysis.inference import infer_graph
-from legalize.ir.decline import Decline, best_diagnostic
+from legalize.ir.decline import Decline, best_diagnostic, require
 from legalize.ir.faults import QUIRK, Fault, Faults
 from legalize.ir.graph import Graph, Model, Node
 from legalize.ir.ordering import dead_nodes
@@ -24,6 +24,8 @@ from legalize.targets.target import Target
 
 _MAX_ROUNDS = 64
 """Each level of nested control flow can take a round."""
+_MAX_ATTEMPTS = 2
+"""Of a model rule at the same faults. If they keep coming back, the target rejects what the rule adds."""
 
 
 @dataclass
@@ -65,6 +67,7 @@ class PassManager:
         self._lookahead = None if exhaustive else Lookahead(target, rules)
         self._hopeless: list[Fault] = []
         self._last_rule = ("", "")
+        self._attempts: Counter[Hashable] = Counter()
         self._changes = 0
         self._shapes_revealed = False
         """Set when control flow or a sequence, which hide shapes from inference, has been replaced."""
@@ -139,14 +142,18 @@ class PassManager:
 
     def _run_model_rule(self, rule: ModelRule) -> None:
         limits = [limit for limit in self.target.model_limits if QUIRK.of(limit.name) in rule.fixes]
-        if before := list(model_faults(self.model, limits)):
-            try:
-                rule.rewrite(self.model)
-            except Decline as decline:
-                self.declines.update(dict.fromkeys((fault.node for fault in before), decline))
-            if list(model_faults(self.model, limits)) != before:
-                self._record(rule).model_rules[rule.name] += 1
-                self._judge_again()
+        if not (before := list(model_faults(self.model, limits))):
+            return
+        attempt = rule, *((fault.node, fault.reason) for fault in before)
+        try:
+            require(self._attempts[attempt] < _MAX_ATTEMPTS, "the target rejects what would mend it")
+            rule.rewrite(self.model)
+        except Decline as decline:
+            self.declines.update(dict.fromkeys((fault.node for fault in before), decline))
+        if list(model_faults(self.model, limits)) != before:
+            self._attempts[attempt] += 1
+            self._record(rule).model_rules[rule.name] += 1
+            self._judge_again()
 
     def _sweep(self, graph: Graph, turn: _Turn) -> None:
         swept = []

@@ -194,7 +194,8 @@ class Planner:
                     known.setbacks[best.step.rule] = Setback(best.score)
                 return best
             if not _any_viable(rules, setbacks):
-                raise _copy(best_diagnostic(each.decline for each in setbacks.values() if each.decline))
+                declines = (each.decline for each in setbacks.values() if each.decline)
+                raise _copy(best_diagnostic(sorted(declines, key=lambda each: each.reason == _CYCLE)))
             viable = [rule for rule in viable if setbacks[rule].floor < math.inf]
             if (floor := min(setbacks[rule].floor for rule in viable)) >= bound:
                 raise TooCostly(floor)

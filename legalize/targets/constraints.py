@@ -152,8 +152,9 @@ class Entry:
     def _input_faults(self, node: Node) -> Iterator[Fault]:
         for position, value in enumerate(node.inputs):
             name = node.signature.input(position).name
-            if value.name and name in self.inputs:
-                yield from faults_of_input(node, name, value, self.inputs[name])
+            wanted = self.inputs.get(name) or self.inputs.get(features.canonical_name(node.op, name))
+            if value.name and wanted:
+                yield from faults_of_input(node, name, value, wanted)
 
     def _listed_faults(self, node: Node) -> Iterator[Fault]:
         for name, allowed in self.arguments.items():

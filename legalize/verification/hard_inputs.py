@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from legalize.analysis.facts import is_mask
 from legalize.executor.interpreter import NotRunnableError
 from legalize.ir.graph import Value
 from legalize.ir.programs import FrozenNode
@@ -18,7 +19,6 @@ from legalize.verification.samples import (
     Recipe,
     Sample,
     Sampler,
-    is_mask,
     sized_by_data,
     valid_indices,
 )

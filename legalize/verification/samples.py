@@ -11,6 +11,7 @@ import numpy as np
 
 from legalize import _ceilings
 from legalize._schemas import is_float
+from legalize.analysis.facts import is_mask
 from legalize.executor.interpreter import NotRunnableError
 from legalize.executor.registry import Array
 from legalize.ir.declarations import adopt_type
@@ -133,10 +134,6 @@ def sized_by_data(values: Iterable[Value]) -> bool:
     return None in shapes or any(
         atom.kind != "input" for shape in shapes for dim in shape or () for atom in leaves(dim)
     )
-
-
-def is_mask(value: Value) -> bool:
-    return "mask" in value.name.lower() and value.dtype.kind != "O"
 
 
 def size_in(dim: Dim, recipe: Recipe) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from legalize._schemas import is_float
 from legalize.analysis.dtype_origins import has_true_dtype
-from legalize.analysis.facts import value_range
+from legalize.analysis.facts import is_mask, value_range
 from legalize.analysis.traits import INTEGRAL, MERGING, SELECTING
 from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline, require
@@ -30,8 +30,8 @@ _DIGIT = 2**12
 _LONGEST_TABLE = 2**16
 
 
-def as_float(b: Builder, x: Value) -> Value:
-    return _Tracer(b).trace(x)
+def as_float(b: Builder, x: Value, trusts_masks: bool = False) -> Value:
+    return _Tracer(b, trusts_masks).trace(x)
 
 
 def truncated(b: Builder, x: Value) -> Value:
@@ -42,8 +42,8 @@ def truncated(b: Builder, x: Value) -> Value:
 
 
 class _Tracer:
-    def __init__(self, b: Builder) -> None:
-        self._b = b
+    def __init__(self, b: Builder, trusts_masks: bool) -> None:
+        self._b, self._trusts_masks = b, trusts_masks
         self._traced: dict[Value, Value] = {}
         self._depth = 0
 
@@ -189,6 +189,8 @@ class _Tracer:
 
     def _look_up(self, x: Value) -> Value:
         b, (low, high) = self._b, value_range(x)
+        if self._trusts_masks and x in b.model.graph.inputs and is_mask(x):
+            low, high = 0, 1
         if low == 0 and high >= _LONGEST_TABLE and x.producer and x.producer.op in ("ArgMax", "ArgMin"):
             if math.isinf(high):
                 b.assume("the searched axis has at most 65,536 elements")

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from legalize._schemas import is_float
+from legalize.analysis.facts import is_mask
 from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline, require
 from legalize.ir.faults import (
@@ -18,7 +19,7 @@ from legalize.ir.faults import (
 from legalize.ir.graph import Node, Value
 from legalize.passes.dtypes._as_float import as_float
 from legalize.passes.dtypes.widening import UNROUNDED_HALVES, widened
-from legalize.rewrite.rules import ANY, Pass
+from legalize.rewrite.rules import ANY, Drastic, Pass
 
 PASS = Pass("casts", "Convert to bools and floats in ways that the target has")
 
@@ -106,6 +107,9 @@ def look_up_halves(b: Builder, node: Node) -> Value:
     """Work out a float16's bits in float32, and gather it from a table of them all."""
     x = node.inputs[0]
     require(x.dtype == np.float32 and node.output.dtype == np.float16)
+    # A target that cannot gather halves gets the table in float32, and so this Cast once more.
+    table = x.producer.inputs[0] if x.producer and x.producer.op == "Gather" else None
+    require(table is None or table.known_shape != (2 * _INFINITE_HALF + 1,))
     size = b.Clip(b.Abs(x), min=0.0, max=2.0**16)
     # Next to a power of two the logarithm may be off by one, and both binades then give the same bits.
     logarithm = b.Mul(b.Log(b.Clip(b.Mul(size, 2.0**14), min=1.0, max=2.0**30)), 1 / math.log(2))
@@ -130,6 +134,13 @@ def recompute_as_float(b: Builder, node: Node) -> Value:
     """Compute bools again as zeros and ones, and look integers up in tables of floats."""
     require(node.output.dtype == np.float32)
     return as_float(b, node.inputs[0])
+
+
+@PASS.rule("Cast", fixes=OPERATOR, condition=Drastic('inputs with "mask" in their name hold only 0 and 1'))
+def look_up_masks(b: Builder, node: Node) -> Value:
+    """Look a mask of integers up in a table of two floats, for a target that cannot compute with integers."""
+    require(node.output.dtype == np.float32 and any(map(is_mask, b.model.graph.inputs)))
+    return as_float(b, node.inputs[0], trusts_masks=True)
 
 
 @PASS.rule("Cast", fixes=(DTYPE, OPSET), fallback=True, condition=UNROUNDED_HALVES)

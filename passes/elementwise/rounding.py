@@ -1,4 +1,4 @@
-"""Round and Mod from Floor and the four basic operations."""
+"""Round, Ceil and Mod from Floor and the four basic operations."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from legalize.passes.dtypes.widening import EXACT_IN_FLOAT32
 from legalize.passes.elementwise._operands import clipped, holds_all_as_float32, uniform
 from legalize.rewrite.rules import Pass
 
-PASS = Pass("rounding", "Write Round and Mod with basic arithmetic")
+PASS = Pass("rounding", "Write Round, Ceil and Mod with basic arithmetic")
 
 _WHOLE = 2.0**23
 """From here on, every float32 is a whole number."""
@@ -49,6 +49,12 @@ def round_by_adding(b: Builder, node: Node) -> Value:
     small = clipped(b, x, -whole, whole)
     shift = clipped(b, b.Mul(small, 4 * whole), -whole, whole)  # below 1/4, it swallows all of x
     return b.cast(b.Add(x, b.Sub(b.Sub(b.Add(small, shift), shift), small)), node.output.dtype)
+
+
+@PASS.rule("Floor", "Ceil", fixes=OPERATOR)
+def round_the_other_way(b: Builder, node: Node) -> Value:
+    """Ceil is the negated Floor of the negated number, and the other way round."""
+    return b.Neg((b.Floor if node.op == "Ceil" else b.Ceil)(b.Neg(node.inputs[0])))
 
 
 @PASS.rule("Mod", condition="the operands of Mod stay below 2^23")

@@ -8,6 +8,7 @@ import numpy as np
 
 from legalize.analysis.constants import is_random
 from legalize.analysis.shape_rules import REDUCING_OPS
+from legalize.analysis.shape_rules.arithmetic import reduced_axes
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.faults import OPERATOR
@@ -23,8 +24,10 @@ from legalize.targets.common.indexing import negative_axis
 from legalize.targets.limit import quirk
 from legalize.targets.mxnet.importer import repeated_axis
 from legalize.targets.mxnet.reshaping import PASSING_ON, copied_copy, unsorted_axes
+from legalize.targets.ncnn.conversion import FEWEST_ROWS, repeated_operand, short_table
 from legalize.targets.opencv.expansion import expand_to_columns
 from legalize.targets.opencv.wiring import omitted_parameter
+from legalize.targets.openvino.fusion import arithmetic_after_inner_reduction
 
 PASS = Pass(
     "movement-quirks", "Spell axes, copies, gathers and expansions so that the target reads them right"
@@ -94,3 +97,27 @@ def expand_at_run_time(b: Builder, node: Node) -> Value:
         not any(user.op in ("Conv", "ConvTranspose") and user.inputs[1] is result for user in result.users)
     )
     return b.Expand(anchored(b, x), sizes)
+
+
+@PASS.rule("Gather", fixes=quirk(short_table))
+def repeat_short_table(b: Builder, node: Node) -> list[Value]:
+    """Repeat the whole table, so that indices from the front and from the back still find their rows."""
+    table = node.inputs[0].array()
+    require(len(table))
+    return b.like(node, b.constant(np.concatenate([table] * -(-FEWEST_ROWS // len(table)))))
+
+
+@PASS.rule(fixes=quirk(repeated_operand))
+def broadcast_repeated_operand(b: Builder, node: Node) -> list[Value]:
+    """Store the constant for one sample, and let broadcasting repeat it."""
+    repeated = next(each for each in node.inputs if each.is_constant)
+    return b.like(node, *(b.constant(each.array()[:1]) if each is repeated else each for each in node.inputs))
+
+
+@PASS.rule(*REDUCING_OPS, fixes=quirk(arithmetic_after_inner_reduction))
+def reduce_last_axes(b: Builder, node: Node) -> Value:
+    """Move the reduced axes to the end."""
+    x, axes = node.inputs[0], reduced_axes(node)
+    kept = [axis for axis in range(x.rank) if axis not in axes]
+    y = b.like(node, b.transpose(x, kept + axes), axes=list(range(len(kept), x.rank)), keepdims=0)[0]
+    return b.unsqueeze(y, axes) if node.attr("keepdims") else y

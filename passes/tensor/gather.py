@@ -8,6 +8,7 @@ from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.faults import (
     ARGUMENT,
+    CONSTANT,
     OPERATOR,
     OPSET,
 )
@@ -38,7 +39,7 @@ def count_indices_from_front(b: Builder, node: Node) -> Value:
     return b.Gather(x, from_front(b, indices, x.shape[axis]), axis=axis)
 
 
-@PASS.rule("Gather", fixes=(OPERATOR, _AXIS, _INDICES))
+@PASS.rule("Gather", fixes=(OPERATOR, CONSTANT.of("data"), _AXIS, _INDICES))
 def gather_by_slice(b: Builder, node: Node) -> Value:
     """Take constant indices that follow one another, or are evenly spaced, as a slice."""
     (x, indices), axis = node.inputs, node.axis()

@@ -51,7 +51,7 @@ def test_every_target_is_listed_and_can_be_shown():
     listed = [line.split()[0] for line in run("targets").out.splitlines()]
     assert {*built_in_names(), "opset@N"} <= set(listed)
     for name in (*built_in_names(), "opset@11"):
-        assert run("targets", name).out.startswith(f"{name}: ")
+        assert run("targets", name).out.startswith((f"{name}: ", f"{name}@"))
     assert "unlisted-initializer: " in run("targets", "MXNet@1.4.1").out
     assert_bad_input(run("targets", "--toml"), "needs a target")
 

@@ -1,5 +1,7 @@
 """`legalize probe` on real backends, some behind a driver that brings on a fault."""
 
+import signal
+
 import pytest
 
 import legalize
@@ -82,6 +84,7 @@ def test_an_old_backend_gets_its_opset_layout_and_caveats(tmp_path):
 
 
 def test_an_interrupted_run_goes_on_to_the_same_bytes(tmp_path):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
     stop = "os.path.exists(__file__ + '.stop') and os.path.getsize(__file__ + '.calls') == 40"
     driver = driver_with(tmp_path, f"{stop} and os.kill(os.getppid(), 2)")
     whole = legalize.probe(driver, ops=["Softmax"])

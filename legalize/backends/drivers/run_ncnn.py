@@ -21,7 +21,7 @@ _CONVERTER = os.path.join(os.path.dirname(_PACKAGE.origin), "pnnx")
 
 def load(path: str, outputs: List[str]) -> Callable[[Dict[str, Any]], List[Any]]:
     shutil.copyfile(path, "m.onnx")  # pnnx writes beside its input
-    converted: Dict[str, Tuple[Any, str]] = {}
+    converted: Dict[str, Tuple[Any, str, List[str]]] = {}
 
     def run(feeds: Dict[str, Any]) -> List[Any]:
         types = ",".join(map(_type_of, feeds.values()))
@@ -37,8 +37,8 @@ def _type_of(array: Any) -> str:
     return str(list(array.shape)).replace(" ", "") + dtype
 
 
-def _convert(types: str) -> Tuple[Any, str]:
-    """The net, and the script in which pnnx shows how to call it."""
+def _convert(types: str) -> Tuple[Any, str, List[str]]:
+    """The net, the script in which pnnx shows how to call it, and the dtypes of the outputs."""
     subprocess.run([_CONVERTER, "m.onnx", f"inputshape={types}", "fp16=0"], check=True)
     net = ncnn.Net()
     net.opt.num_threads = 1
@@ -46,11 +46,16 @@ def _convert(types: str) -> Tuple[Any, str]:
         setattr(net.opt, option, False)
     if net.load_param("m.ncnn.param") or net.load_model("m.ncnn.bin"):
         raise RuntimeError("ncnn cannot load what pnnx wrote")
-    with open("m_ncnn.py") as script:
-        return net, script.read()
+    with open("m_ncnn.py") as script, open("m.pnnx.param") as graph:
+        return net, script.read(), _output_kinds(graph.read())
 
 
-def _extract(net: Any, script: str, inputs: List[Any]) -> List[Any]:
+def _output_kinds(graph: str) -> List[str]:
+    """A Mat has no dtype, and integers come back as their bits."""
+    return re.findall(r"^pnnx\.Output .*\)(\w)\w*$", graph, re.MULTILINE)
+
+
+def _extract(net: Any, script: str, kinds: List[str], inputs: List[Any]) -> List[Any]:
     extractor, results = net.create_extractor(), []
     for index, call in re.findall(r'ex\.input\("in(\d+)"(.*)', script):
         array = inputs[int(index)]
@@ -61,7 +66,8 @@ def _extract(net: Any, script: str, inputs: List[Any]) -> List[Any]:
         if status:
             raise RuntimeError(f"extract returned {status}")
         results.append(np.array(result.numpy(**_batch_axis(call))))
-    return results
+    integers = {position for position, kind in enumerate(kinds) if kind == "i"}
+    return [each.view(np.int32) if at in integers else each for at, each in enumerate(results)]
 
 
 def _batch_axis(call: str) -> Dict[str, int]:

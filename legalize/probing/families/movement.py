@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from onnx import numpy_helper
 
+from legalize._tensor_protos import from_array
 from legalize.probing.forms import EVERY_OP, family
 from legalize.probing.probes import Unfit
 from legalize.probing.sketch import Sketch
@@ -183,14 +183,14 @@ def triangle(s: Sketch) -> None:
 @family("Constant", "constant-operand", sizes=(None,), symbolic=(None,), **MOVED)
 def constant(s: Sketch) -> None:
     x = s.data()
-    s.then("And" if s["dtype"] == "bool" else "Add", x, s.node(value=numpy_helper.from_array(x.array)))
+    s.then("And" if s["dtype"] == "bool" else "Add", x, s.node(value=from_array(x.array)))
 
 
 @family("ConstantOfShape", "scalar-fill", value=(3, 0), fed=("input", None), sizes=(None,), **MOVED)
 def fill(s: Sketch) -> None:
     if s["value"] is None and s["dtype"] != "float32":
         raise Unfit
-    value = None if s["value"] is None else numpy_helper.from_array(np.array([s["value"]], s["dtype"]))
+    value = None if s["value"] is None else from_array(np.array([s["value"]], s["dtype"]))
     s.then("And" if s["dtype"] == "bool" else "Add", s.data(), s.node(input=s.shape, value=value))
 
 

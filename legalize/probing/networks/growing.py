@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import DTypeLike
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from legalize._errors import InvalidModelError
 from legalize._schemas import DType, code_of
+from legalize._tensor_protos import from_array
 from legalize.executor.interpreter import ExecutionError
 from legalize.executor.registry import Array
 from legalize.io.reading import read
@@ -200,7 +201,7 @@ class GrowingGraph:
         declared = [
             helper.make_tensor_value_info(each.name, code_of(each.dtype), [None] * each.rank) for each in live
         ]
-        stored = [numpy_helper.from_array(each.arrays[0], each.name) for each in operands if each.constant]
+        stored = [from_array(each.arrays[0], each.name) for each in operands if each.constant]
         graph = helper.make_graph(
             [node], "g", declared, [onnx.ValueInfoProto(name=name) for name in node.output], stored
         )
@@ -249,11 +250,7 @@ class GrowingGraph:
             )
             for each in outputs
         ]
-        stored = [
-            numpy_helper.from_array(each.arrays[0], each.name)
-            for each in self.constants
-            if each.name in needed
-        ]
+        stored = [from_array(each.arrays[0], each.name) for each in self.constants if each.name in needed]
         if self._count % 4 == 0:
             nodes = [*(helper.make_node("Constant", [], [each.name], value=each) for each in stored), *nodes]
             stored = []

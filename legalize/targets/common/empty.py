@@ -42,6 +42,8 @@ def empty_tensor(node: Node) -> bool:
 )
 def empty_computation(node: Node) -> bool:
     """the target gets this op wrong on tensors without elements."""
+    if node.op == "Resize":  # before opset 13, an empty `roi` or `scales` stands for none
+        return node.output.is_empty and is_in_final_form(node)
     return node.op not in _RIGHT_WHEN_EMPTY and not node.graphs and bool(empty_tensor(node))
 
 

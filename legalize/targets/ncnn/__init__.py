@@ -1,1 +1,1 @@
-"""ncnn: its target file."""
+"""ncnn: its target file and its quirks."""

@@ -1,1 +1,1 @@
-"""OpenVINO: its target file."""
+"""OpenVINO: its target file and its quirks."""

@@ -1,1 +1,1 @@
-"""RKNN: its target file."""
+"""RKNN: its target file and its quirks."""

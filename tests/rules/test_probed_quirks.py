@@ -1,0 +1,78 @@
+"""The quirks of the backends whose targets began with `legalize probe`, mended on those backends."""
+
+import numpy as np
+import pytest
+
+import legalize
+from legalize.targets.limit import all_limits
+from tests import harness
+from tests.scoring import load_case
+from tests.support import as_model, assert_legalizes, assert_refused
+
+
+@pytest.mark.parametrize(
+    ("limit", "target", "rule"),
+    [
+        ("arithmetic-after-inner-reduction", "openvino", "reduce-last-axes"),
+        ("far-slice-end", "openvino", None),
+        ("infinite-number", "ncnn", None),
+        ("log-of-zero", "ncnn", "log-above-zero"),
+        ("mask-of-first-sample", "ncnn", None),
+        ("repeated-operand", "ncnn", "broadcast-repeated-operand"),
+        ("short-table", "ncnn", "repeat-short-table"),
+    ],
+)
+def test_probe_is_mended(limit, target, rule):
+    model = harness.with_weights(harness.parse(all_limits()[limit].probe))
+    samples = harness.sample_inputs(model)
+    for feeds in samples:
+        feeds.update({name: np.abs(array) % 2 for name, array in feeds.items() if name == "ids"})
+    assert assert_legalizes(model, target, rule=rule, samples=samples).report.changed
+
+
+@pytest.mark.parametrize("limit", ["number-beyond-float16", "returned-mask"])
+def test_what_float16_cannot_hold_is_refused(limit):
+    assert_refused(all_limits()[limit].probe, "rknn", all_limits()[limit].reason)
+
+
+def test_ceil_without_a_constant_that_float16_loses():
+    text = "g (float[1,4] x) => (float[1,4] y) { y = Ceil(x) }"
+    samples = [{"x": np.array([[-1.5, -0.25, 2, 2.25]], np.float32)}]
+    assert_legalizes(text, "rknn", rule="round-the-other-way", samples=samples)
+
+
+def test_a_mask_of_integers_is_looked_up():
+    text = """g (float[2,4] x, int64[2,4] attention_mask) => (float[2,4] y) {
+        weights = Cast<to = 1>(attention_mask)
+        y = Mul(x, weights)
+    }"""
+    result = assert_legalizes(text, "ncnn", rule="look-up-masks")
+    assert any("only 0 and 1" in each for each in result.report.caveats)
+
+
+def test_other_integers_are_not_taken_for_a_mask():
+    assert_refused("g (int64[2,4] counts) => (float[2,4] y) { y = Cast<to = 1>(counts) }", "ncnn", "Cast")
+
+
+def test_a_permutation_that_is_taken_for_a_layout():
+    text = "g (float[2,3,4,5] x) => (float[2,4,5,3] y) { y = Transpose<perm = [0,2,3,1]>(x) }"
+    assert_legalizes(text, "mnn", rule="transpose-fewer-axes")
+
+
+def test_an_input_is_constrained_under_its_older_name_too():
+    text = """g (float[2,3,4] x, float[3] z, float[3] w, float[3] posw) => (float[2,3,4] y) {
+        y = BatchNormalization<epsilon = 1e-5>(x, w, w, z, posw)
+    }"""
+    assert "constant" in {each.code for each in legalize.check(as_model(text, 9), "mnn")}
+    assert_legalizes(text, "mnn")
+
+
+def test_a_mend_that_the_target_rejects_is_a_refusal(tmp_path):
+    target = tmp_path / "without_identity.toml"
+    target.write_text('format = 2\nopset = 13\nlimits = ["unused-input"]\n[ops]\nRelu = {}\n')
+    assert_refused("g (float[2] x, float[2] z) => (float[2] y) { y = Relu(x) }", target, "no node reads")
+
+
+@pytest.mark.parametrize("name", ["mxnet/float16_typed_field_initializer", "published/half_model"])
+def test_a_cast_to_float16_that_nothing_can_hold_is_a_refusal(name):
+    assert_refused(load_case(harness.CASES / f"{name}.onnxtxt").model, "rknn", "float16")
