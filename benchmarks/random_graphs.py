@@ -1,6 +1,7 @@
 """Random valid graphs on the real backends, each right or refused: `python -m benchmarks.random_graphs`.
 
 A graph is known by its number. Each failure is cut down to the fewest nodes that still fail, and printed.
+Symbolic sizes are pinned for a target that takes none.
 """
 
 import argparse
@@ -14,14 +15,17 @@ import onnx
 from benchmarks import tally
 from legalize.probing.networks.stacks import SYMBOLIC
 from legalize.targets.catalog import find_target
-from tests import scoring
+from tests import scoring, zoo
 from tests.random_graphs.generator import grow, model_of
 from tests.random_graphs.networks import grow_network
 from tests.random_graphs.proposals import PROPOSALS
 
 
 def failure(found, target, refusals=False):
-    outcomes = scoring.score(scoring.Case("", *found), target)
+    case, shapes = scoring.Case("", *found), None
+    if find_target(target).static_shapes:
+        case, shapes = zoo.pinned(case)
+    outcomes = scoring.score(case, target, input_shapes=shapes)
     fine = (scoring.RIGHT,) if refusals else (scoring.RIGHT, scoring.REFUSED)
     faults = [
         f"{outcome} on {backend}: {remark[-400:]}"
@@ -54,6 +58,7 @@ def main():
     parser.add_argument("--ops", metavar="REGEX", help="favour the ops whose whole name matches")
     parser.add_argument("--nodes", type=int, default=7, help="about the most nodes in a graph")
     parser.add_argument("-r", "--refusals", action="store_true", help="show the refusals too")
+    parser.add_argument("-q", "--quick", action="store_true", help="do not cut failures down")
     parser.add_argument("--networks", action="store_true", help="network-like graphs of 10 to 40 nodes")
     parser.add_argument("--symbolic", choices=SYMBOLIC, help="the networks' symbolic sizes (default: any)")
     arguments = parser.parse_args()
@@ -77,7 +82,9 @@ def main():
             counts[family][
                 max((outcome for outcome, _ in outcomes.values()), key=scoring.OUTCOMES.index)
             ] += 1
-            if fault:
+            if fault and arguments.quick:
+                print(f"graph {number}, {target}: {fault}", flush=True)
+            elif fault:
                 model, fault = smallest_failure(graph, found, target, fault, arguments.refusals)
                 print(f"graph {number}, {target}: {fault}\n    {brief_text(model)}", flush=True)
     tally.finish({f"`{name}`": count for name, count in counts.items()})

@@ -27,9 +27,13 @@ PROBES = {name: each.probe for name, each in all_limits().items()} | {
 
 OWN_QUIRKS = {
     "mnn@3.6": ("constant-taken-for-bias", "nan-guard"),
-    "ncnn": ("infinite-number", "log-of-zero", "mask-of-first-sample", "repeated-operand", "short-table"),
+    "ncnn": (
+        *("channels-as-batch", "constant-with-batch", "infinite-number", "log-of-zero"),
+        *("mask-of-first-sample", "short-table", "space-in-name"),
+    ),
+    "onnx2torch@1.5": ("clashing-module-names",),
     "openvino@2022.1": ("arithmetic-after-inner-reduction", "far-slice-end"),
-    "rknn@2.5": ("number-beyond-float16", "returned-mask"),
+    "rknn@2.5": ("number-beyond-float16", "output-fused-away", "returned-mask"),
 }
 KNOWN_GAPS = {
     ("instance-norm-cancellation", "rknn@2.5"),

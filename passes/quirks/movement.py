@@ -15,6 +15,7 @@ from legalize.ir.faults import OPERATOR
 from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import padded, product
 from legalize.passes.dtypes._typed_zeros import anchored
+from legalize.passes.tensor._copies import stretched
 from legalize.passes.tensor._indices import from_front
 from legalize.passes.tensor.pad import pad_every_axis
 from legalize.passes.tensor.selection import slice_plainly
@@ -24,7 +25,8 @@ from legalize.targets.common.indexing import negative_axis
 from legalize.targets.limit import quirk
 from legalize.targets.mxnet.importer import repeated_axis
 from legalize.targets.mxnet.reshaping import PASSING_ON, copied_copy, unsorted_axes
-from legalize.targets.ncnn.conversion import FEWEST_ROWS, repeated_operand, short_table
+from legalize.targets.ncnn.batches import constant_with_batch
+from legalize.targets.ncnn.conversion import FEWEST_ROWS, short_table
 from legalize.targets.opencv.expansion import expand_to_columns
 from legalize.targets.opencv.wiring import omitted_parameter
 from legalize.targets.openvino.fusion import arithmetic_after_inner_reduction
@@ -107,11 +109,15 @@ def repeat_short_table(b: Builder, node: Node) -> list[Value]:
     return b.like(node, b.constant(np.concatenate([table] * -(-FEWEST_ROWS // len(table)))))
 
 
-@PASS.rule(fixes=quirk(repeated_operand))
-def broadcast_repeated_operand(b: Builder, node: Node) -> list[Value]:
-    """Store the constant for one sample, and let broadcasting repeat it."""
-    repeated = next(each for each in node.inputs if each.is_constant)
-    return b.like(node, *(b.constant(each.array()[:1]) if each is repeated else each for each in node.inputs))
+@PASS.rule(fixes=quirk(constant_with_batch))
+def take_batch_from_constant(b: Builder, node: Node) -> Value:
+    """Store one sample's constant where all are equal, and otherwise compute on a single row."""
+    constant = next(each for each in node.inputs if each.is_constant)
+    if (constant.array() == (first := constant.array()[:1])).all():
+        return b.like(node, *(b.constant(first) if each is constant else each for each in node.inputs))[0]
+    shape = node.output.shape
+    rows = (b.reshape(stretched(b, each, shape), [1, product(shape)]) for each in node.inputs)
+    return b.reshape(b.like(node, *rows)[0], shape)
 
 
 @PASS.rule(*REDUCING_OPS, fixes=quirk(arithmetic_after_inner_reduction))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from legalize.ir.builder import Builder
+from legalize.ir.decline import require
 from legalize.ir.emitter import Emitter
 from legalize.ir.graph import Model, Node, Value
 from legalize.rewrite.rules import Pass
@@ -15,6 +16,8 @@ from legalize.targets.common.storage import (
 )
 from legalize.targets.limit import quirk
 from legalize.targets.mxnet.importer import named_pow, output_node_names, typed_field_halves, unused_opset
+from legalize.targets.ncnn.conversion import space_in_name, spaced_constants
+from legalize.targets.onnx2torch.modules import clashing_module_names
 from legalize.targets.onnxruntime.domains import ML_DOMAIN, newer_ml_opset
 
 PASS = Pass("storage", "Lay the file out as the target's reader expects")
@@ -71,6 +74,22 @@ def lowercase_node_names(model: Model) -> None:
     for node in list(node_name_implies_kernel(model)):
         assert isinstance(node, Node)
         node.name = model.fresh_name(node.name.lower())
+
+
+@PASS.model_rule(fixes=quirk(clashing_module_names))
+def name_nodes_apart(model: Model) -> None:
+    """Give a name of its own to each node that the target would number."""
+    for node in list(clashing_module_names(model)):
+        assert isinstance(node, Node)
+        node.name = model.fresh_name(node.op.lower())
+
+
+@PASS.model_rule(fixes=quirk(space_in_name))
+def join_spaced_names(model: Model) -> None:
+    """Write underscores for the white space in the names of constants."""
+    for value in spaced_constants(model):
+        require(value.output_of is None, "the output's name is part of the model's interface")
+        value.name = model.fresh_name("_".join(value.name.split()))
 
 
 @PASS.model_rule(fixes=quirk(initializer_output))

@@ -211,6 +211,13 @@ def concat_by_padding(b: Builder, node: Node) -> Value:
     return reduce(b.Add, parts)
 
 
+@PASS.rule("Reshape", fixes=ARGUMENT.of("shape"))
+def spell_out_shape(b: Builder, node: Node) -> Value:
+    """Write each size itself, in place of 0 or -1."""
+    require(0 not in (shape := node.output.static_shape))
+    return b.Reshape(node.inputs[0], shape=list(shape))
+
+
 @PASS.rule("Reshape", fixes=(CONSTANT, STATIC))
 def write_fixed_sizes(b: Builder, node: Node) -> Value:
     """Store the shape with every fixed size written out."""

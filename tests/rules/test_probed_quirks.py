@@ -14,11 +14,14 @@ from tests.support import as_model, assert_legalizes, assert_refused
     ("limit", "target", "rule"),
     [
         ("arithmetic-after-inner-reduction", "openvino", "reduce-last-axes"),
+        ("clashing-module-names", "onnx2torch", "name-nodes-apart"),
         ("far-slice-end", "openvino", None),
         ("infinite-number", "ncnn", None),
         ("log-of-zero", "ncnn", "log-above-zero"),
         ("mask-of-first-sample", "ncnn", None),
-        ("repeated-operand", "ncnn", "broadcast-repeated-operand"),
+        ("output-fused-away", "rknn", None),
+        ("constant-with-batch", "ncnn", "take-batch-from-constant"),
+        ("space-in-name", "ncnn", "join-spaced-names"),
         ("short-table", "ncnn", "repeat-short-table"),
     ],
 )
@@ -52,6 +55,11 @@ def test_a_mask_of_integers_is_looked_up():
 
 def test_other_integers_are_not_taken_for_a_mask():
     assert_refused("g (int64[2,4] counts) => (float[2,4] y) { y = Cast<to = 1>(counts) }", "ncnn", "Cast")
+
+
+def test_a_shape_is_spelled_out():
+    text = "g (float[2,5,8] x) => (float[2,5,4,2] y) <int64[4] s = {0,0,4,2}> { y = Reshape(x, s) }"
+    assert_legalizes(text, "rknn", rule="spell-out-shape")
 
 
 def test_a_permutation_that_is_taken_for_a_layout():

@@ -10,6 +10,9 @@ import numpy as np
 FORK = True
 VERSION = MNN.version()
 
+_WINOGRAD_MEMORY_LEVEL = 3
+"""At its default, convolutions use tiles so large that they are off by 3e-4."""
+
 
 def load(path: str, outputs: List[str]) -> Callable[[Dict[str, Any]], List[Any]]:
     _tools.mnnconvert(["mnnconvert", "--framework", "ONNX", "--modelFile", path, "--MNNModel", "model.mnn"])
@@ -17,7 +20,9 @@ def load(path: str, outputs: List[str]) -> Callable[[Dict[str, Any]], List[Any]]
         raise RuntimeError("the converter wrote no model")
 
     def run(feeds: Dict[str, Any]) -> List[Any]:
-        module = MNN.nn.load_module_from_file("model.mnn", list(feeds), outputs, thread_num=1)
+        runtime = MNN.nn.create_runtime_manager(({"backend": 0, "numThread": 1},))
+        runtime.set_hint(_WINOGRAD_MEMORY_LEVEL, 0)
+        module = MNN.nn.load_module_from_file("model.mnn", list(feeds), outputs, runtime_manager=runtime)
         results = module.forward([_variable(array) for array in feeds.values()])
         if not results:
             raise RuntimeError("forward returned nothing")

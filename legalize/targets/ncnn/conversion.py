@@ -1,4 +1,4 @@
-"""What ncnn, and its converter pnnx, get wrong about constants, tables and logarithms."""
+"""What ncnn, and its converter pnnx, get wrong about constants, names, tables and logarithms."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from legalize.analysis.facts import value_range
 from legalize.ir.faults import BROADCAST, OPERATOR
-from legalize.ir.graph import Model, Node
+from legalize.ir.graph import Model, Node, Value
 from legalize.targets.common._operands import is_number
 from legalize.targets.limit import limit, model_limit
 
@@ -37,25 +37,6 @@ def short_table(node: Node) -> bool:
     return table.is_constant and node.axis() == 0 and table.static_shape[0] < FEWEST_ROWS
 
 
-@limit("""
-    g (int64[2,2] ids, float[16,3] w) => (float[2,2,3] y) <float[2,2,3] c = {1,2,3,4,5,6, 1,2,3,4,5,6}> {
-        rows = Gather(w, ids)
-        y = Add(rows, c)
-    }
-""")
-def repeated_operand(node: Node) -> bool:
-    """the target misplaces the axes of a constant operand that is the same for each sample of a batch."""
-    if node.op not in ("Add", "Sub", "Mul", "Div", "Max", "Min") or len(node.inputs) != 2:
-        return False
-    constant, other = sorted(node.inputs, key=lambda each: not each.is_constant)
-    return (
-        constant.is_constant
-        and constant.rank == other.rank > 1
-        and constant.shape[0] == other.shape[0] != 1
-        and bool((constant.array() == constant.array()[:1]).all())
-    )
-
-
 @limit("g (float[2,3] x) => (float[2,3] y) { positive = Relu(x) y = Log(positive) }")
 def log_of_zero(node: Node) -> bool:
     """the target's Log of 0 is NaN."""
@@ -70,3 +51,14 @@ def index_from_back(model: Model) -> Iterator[str]:
     for node in model.graph.walk():
         if node.op == "Gather" and value_range(node.inputs[1])[0] < 0:
             yield node.inputs[1].name
+
+
+@model_limit('g (float[2,3] x) => (float[2,3] y) <float[3] "a scale" = {1, 2, 3}> { y = Mul(x, "a scale") }')
+def space_in_name(model: Model) -> Iterator[str]:
+    """the target's files are split at white space, so the name of a constant cannot hold any."""
+    yield from (value.name for value in spaced_constants(model))
+
+
+def spaced_constants(model: Model) -> list[Value]:
+    read = dict.fromkeys(value for node in model.graph.walk() for value in node.inputs if value.is_constant)
+    return [value for value in read if any(map(str.isspace, value.name))]

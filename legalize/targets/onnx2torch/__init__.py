@@ -1,1 +1,1 @@
-"""onnx2torch: its target file."""
+"""onnx2torch: its target file and its one quirk."""

@@ -1,4 +1,4 @@
-"""What pnnx replaces with one layer of ncnn."""
+"""What goes wrong where pnnx and RKNN replace attention with one layer."""
 
 from __future__ import annotations
 
@@ -11,15 +11,13 @@ from legalize.targets.limit import limit
 @limit(
     """
     <ir_version: 7, opset_import: ["" : 12]>
-    g (int64[2,3] ids, float[16,8] w_table, float[2,1,3,3] w_mask, float[8,8] w_q, float[8,8] w_k, float[8,8] w_v,
-       float[8,8] w_o) => (float[2,3,8] y)
-        <int64[4] heads = {2,3,2,4}, int64[3] joined = {2,3,8}, float scale = {0.5}> {
-        x = Gather(w_table, ids)
+    g (float[2,3,8] x, float[2,1,3,3] offsets, float[8,8] w_q, float[8,8] w_k, float[8,8] w_v, float[8,8] w_o)
+        => (float[2,3,8] y) <int64[4] heads = {2,3,2,4}, int64[3] joined = {2,3,8}, float scale = {0.70710678}> {
         q0 = MatMul(x, w_q) q1 = Reshape(q0, heads) q = Transpose<perm = [0,2,1,3]>(q1)
         k0 = MatMul(x, w_k) k1 = Reshape(k0, heads) k = Transpose<perm = [0,2,3,1]>(k1)
         v0 = MatMul(x, w_v) v1 = Reshape(v0, heads) v = Transpose<perm = [0,2,1,3]>(v1)
         scaled_q = Mul(q, scale) scaled_k = Mul(k, scale)
-        scores = MatMul(scaled_q, scaled_k) masked = Add(scores, w_mask) p = Softmax<axis = -1>(masked)
+        scores = MatMul(scaled_q, scaled_k) masked = Add(scores, offsets) p = Softmax<axis = -1>(masked)
         o0 = MatMul(p, v) o1 = Transpose<perm = [0,2,1,3]>(o0) o = Reshape(o1, joined)
         y = MatMul(o, w_o)
     }

@@ -1,0 +1,38 @@
+"""ncnn keeps the batch apart from a tensor's axes, and pnnx guesses which tensors have one."""
+
+from __future__ import annotations
+
+from legalize.ir.graph import Node
+from legalize.targets.limit import limit
+
+
+@limit("""
+    g (float[2,3,4,4] x, float[3,3,1,1] w, float[2,3,4,4] w_samples) => (float[2,3,4,4] y) {
+        features = Conv<kernel_shape = [1, 1]>(x, w)
+        y = Add(features, w_samples)
+    }
+""")
+def constant_with_batch(node: Node) -> bool:
+    """the target takes the batch of a constant operand for one more axis."""
+    if node.op not in ("Add", "Sub", "Mul", "Div", "Max", "Min") or len(node.inputs) != 2:
+        return False
+    constant, other = sorted(node.inputs, key=lambda each: not each.is_constant)
+    return (
+        constant.is_constant and constant.rank == other.rank > 2 and constant.shape[0] == other.shape[0] != 1
+    )
+
+
+@limit("""
+    g (float[1,4,5,5] x, float[1,1,1,1] w, float[2,8,1,1] w_mix) => (float[1,2,5,5] y)
+        <int64[4] planes = {4,1,5,5}, int64[4] image = {1,4,5,5}> {
+        apart = Reshape(x, planes)
+        filtered = Conv<kernel_shape = [1, 1]>(apart, w)
+        together = Reshape(filtered, image)
+        joined = Concat<axis = 1>(together, x)
+        y = Conv<kernel_shape = [1, 1]>(joined, w_mix)
+    }
+""")
+def channels_as_batch(node: Node) -> bool:
+    """the target loses track of the batch where a convolution takes the channels for one."""
+    x = node.inputs[0]
+    return x.producer is not None and x.producer.op == "Reshape" and x.shape[0] != 1 == x.shape[1]
