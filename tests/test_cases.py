@@ -47,6 +47,12 @@ def test_case_is_right_on_its_targets(path):
         assert_legalizes(case.model, target, samples=case.samples, expected=case.expected)
 
 
+@pytest.mark.parametrize("target", harness.PROBED)
+@pytest.mark.parametrize("name", REPORTED)
+def test_reported_model_is_right_on_a_probed_target(name, target):
+    assert_legalizes(load_case(harness.CASES / f"{name}.onnxtxt").model, target)
+
+
 @pytest.mark.parametrize("target", ["mxnet@1.9", "caffe2@1.10", "opencv@4.14", "opset@23", "no-broadcast"])
 @pytest.mark.parametrize("path", sorted(harness.CASES.glob("disputed/*.onnxtxt")), ids=lambda path: path.stem)
 def test_dispute_is_a_caveat(path, target):

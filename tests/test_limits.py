@@ -26,14 +26,21 @@ PROBES = {name: each.probe for name, each in all_limits().items()} | {
 """A quirk carries its probe. That of a constraint is a file."""
 
 OWN_QUIRKS = {
-    "mnn@3.6": ("constant-taken-for-bias", "nan-guard"),
+    "mnn@3.6": ("constant-taken-for-bias", "magnitude-of-nan", "nan-guard"),
     "ncnn": (
-        *("channels-as-batch", "constant-with-batch", "infinite-number", "log-of-zero"),
-        *("mask-of-first-sample", "short-table", "space-in-name"),
+        *(
+            "channels-as-batch",
+            "constant-with-batch",
+            "infinite-number",
+            "input-passed-through",
+            "joined-number",
+            "log-of-zero",
+        ),
+        *("mask-of-first-sample", "maximum-over-several-axes", "short-table", "space-in-name"),
     ),
     "onnx2torch@1.5": ("clashing-module-names",),
     "openvino@2022.1": ("arithmetic-after-inner-reduction", "far-slice-end"),
-    "rknn@2.5": ("number-beyond-float16", "output-fused-away", "returned-mask"),
+    "rknn@2.5": ("attention-to-constants", "number-beyond-float16", "output-fused-away", "returned-mask"),
 }
 KNOWN_GAPS = {
     ("instance-norm-cancellation", "rknn@2.5"),

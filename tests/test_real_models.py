@@ -31,3 +31,8 @@ def test_reported_model_is_right_on_every_version(name, target):
 @pytest.mark.parametrize("name", ["bert", "convnext", "yolov8"])
 def test_current_export_is_right(name, target):
     assert_right(name, target)
+
+
+@pytest.mark.parametrize("target", harness.PROBED)
+def test_transformer_is_right_on_a_probed_target(target):
+    assert_right("bert", target)

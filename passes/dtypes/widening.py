@@ -64,6 +64,7 @@ def integers_through_int64(b: Builder, node: Node) -> list[Value]:
 def through_float32(b: Builder, node: Node) -> list[Value]:
     """Compute on integers and doubles as float32."""
     _missing_dtype(b, node)
+    require(node.attrs.get("reduction") != "mean" or is_float(node.data_type))  # that of integers rounds down
     return compute_in(b, node, np.float32)
 
 

@@ -12,6 +12,7 @@ from legalize.executor.registry import Array
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.faults import (
+    DTYPE,
     OPERATOR,
     OPSET,
 )
@@ -93,9 +94,10 @@ def shift_as_product(b: Builder, node: Node) -> Value:
 
 
 def _require_every_bit(b: Builder, *values: Value) -> None:
-    if holds_all_as_float32(b):
+    if holds_all_as_float32(b) or DTYPE in b.caveats:
         small = all(abs(bound) <= _EXACT_IN_FLOAT32 for value in values for bound in value_range(value))
-        require(small, "the target holds integers as float32, which loses the low bits of large ones")
+        held = "as float32" if holds_all_as_float32(b) else "in 32 bits, or as floats"
+        require(small, f"the target holds integers {held}, which loses the low bits of large ones")
 
 
 def _at_least_32_bits(b: Builder, x: Value) -> Value:

@@ -26,7 +26,7 @@ from legalize.targets.limit import quirk
 from legalize.targets.mxnet.importer import repeated_axis
 from legalize.targets.mxnet.reshaping import PASSING_ON, copied_copy, unsorted_axes
 from legalize.targets.ncnn.batches import constant_with_batch
-from legalize.targets.ncnn.conversion import FEWEST_ROWS, short_table
+from legalize.targets.ncnn.conversion import FEWEST_ROWS, input_passed_through, short_table
 from legalize.targets.opencv.expansion import expand_to_columns
 from legalize.targets.opencv.wiring import omitted_parameter
 from legalize.targets.openvino.fusion import arithmetic_after_inner_reduction
@@ -111,7 +111,11 @@ def repeat_short_table(b: Builder, node: Node) -> list[Value]:
 
 @PASS.rule(fixes=quirk(constant_with_batch))
 def take_batch_from_constant(b: Builder, node: Node) -> Value:
-    """Store one sample's constant where all are equal, and otherwise compute on a single row."""
+    """Store one sample's constant where all are equal, and otherwise make the batch a part of one sample."""
+    if node.op == "Concat":
+        outer = product(node.output.shape[: node.axis()])
+        parts = [b.reshape(each, [1, outer, product(each.shape[node.axis() :])]) for each in node.inputs]
+        return b.reshape(b.concat(parts, 2), node.output.shape)
     constant = next(each for each in node.inputs if each.is_constant)
     if (constant.array() == (first := constant.array()[:1])).all():
         return b.like(node, *(b.constant(first) if each is constant else each for each in node.inputs))[0]
@@ -121,9 +125,16 @@ def take_batch_from_constant(b: Builder, node: Node) -> Value:
 
 
 @PASS.rule(*REDUCING_OPS, fixes=quirk(arithmetic_after_inner_reduction))
-def reduce_last_axes(b: Builder, node: Node) -> Value:
-    """Move the reduced axes to the end."""
+def reduce_last_axis(b: Builder, node: Node) -> Value:
+    """Reduce the rows of a matrix. Its Reshape keeps the target from moving the Transpose past the reduction."""
     x, axes = node.inputs[0], reduced_axes(node)
     kept = [axis for axis in range(x.rank) if axis not in axes]
-    y = b.like(node, b.transpose(x, kept + axes), axes=list(range(len(kept), x.rank)), keepdims=0)[0]
-    return b.unsqueeze(y, axes) if node.attr("keepdims") else y
+    sizes = [product(x.shape[axis] for axis in each) for each in (kept, axes)]
+    rows = b.reshape(b.transpose(x, kept + axes), sizes)
+    return b.reshape(b.like(node, rows, axes=[1], keepdims=1)[0], node.output.shape)
+
+
+@PASS.rule(fixes=quirk(input_passed_through))
+def compute_before_returning(b: Builder, node: Node) -> list[Value]:
+    """Negate the input twice."""
+    return b.like(node, b.Neg(b.Neg(node.inputs[0])))

@@ -13,10 +13,13 @@ from tests.support import as_model, assert_legalizes, assert_refused
 @pytest.mark.parametrize(
     ("limit", "target", "rule"),
     [
-        ("arithmetic-after-inner-reduction", "openvino", "reduce-last-axes"),
+        ("arithmetic-after-inner-reduction", "openvino", "reduce-last-axis"),
+        ("attention-to-constants", "rknn", None),
         ("clashing-module-names", "onnx2torch", "name-nodes-apart"),
         ("far-slice-end", "openvino", None),
         ("infinite-number", "ncnn", None),
+        ("input-passed-through", "ncnn", "compute-before-returning"),
+        ("maximum-over-several-axes", "ncnn", None),
         ("log-of-zero", "ncnn", "log-above-zero"),
         ("mask-of-first-sample", "ncnn", None),
         ("output-fused-away", "rknn", None),
@@ -38,6 +41,18 @@ def test_what_float16_cannot_hold_is_refused(limit):
     assert_refused(all_limits()[limit].probe, "rknn", all_limits()[limit].reason)
 
 
+@pytest.mark.parametrize(
+    ("text", "target", "saying"),
+    [
+        ("g (float[2] x) => (bool[2] y) { y = IsNaN(x) }", "mnn", "IsNaN"),
+        ("g (int32[2] x, int32[2] z) => (int32[2] y) { y = BitwiseAnd(x, z) }", "mnn", "low bits"),
+        ("g (int32[2] x) => (int32[2] y) { y = BitwiseNot(x) }", "openvino", "low bits"),
+    ],
+)
+def test_what_the_backend_would_get_wrong_is_refused(text, target, saying):
+    assert_refused(text, target, saying, opset=18)
+
+
 def test_ceil_without_a_constant_that_float16_loses():
     text = "g (float[1,4] x) => (float[1,4] y) { y = Ceil(x) }"
     samples = [{"x": np.array([[-1.5, -0.25, 2, 2.25]], np.float32)}]
@@ -55,6 +70,10 @@ def test_a_mask_of_integers_is_looked_up():
 
 def test_other_integers_are_not_taken_for_a_mask():
     assert_refused("g (int64[2,4] counts) => (float[2,4] y) { y = Cast<to = 1>(counts) }", "ncnn", "Cast")
+
+
+def test_an_input_that_openvino_drops_is_not_fed():
+    assert_legalizes("g (float[2,3] x) => (int64[2] y) { y = Shape(x) }", "openvino")
 
 
 def test_a_shape_is_spelled_out():

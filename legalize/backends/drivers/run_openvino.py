@@ -22,7 +22,7 @@ def load(path: str, outputs: List[str]) -> Callable[[Dict[str, Any]], List[Any]]
     def run(feeds: Dict[str, Any]) -> List[Any]:
         # A lone input goes by position, since it can lose its name.
         read = {name: array for name, array in feeds.items() if name in names}
-        request.infer(list(feeds.values()) if len(feeds) == 1 else read)
+        request.infer(list(feeds.values()) if len(feeds) == len(compiled.inputs) == 1 else read)
         return [np.array(request.get_output_tensor(index).data) for index in range(len(compiled.outputs))]
 
     return run

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from legalize.ir.faults import INPUT_DTYPE
+from legalize.ir.faults import DTYPE, INPUT_DTYPE
 from legalize.ir.graph import Model, Node
 from legalize.targets.limit import limit, model_limit
 
@@ -75,7 +75,7 @@ def fed_as_float32(model: Model) -> Iterator[str]:
             yield value.name
 
 
-@model_limit("g (int64[2] x) => (int64[2] y) { y = Neg(x) }")
+@model_limit("g (int64[2] x) => (int64[2] y) { y = Neg(x) }", DTYPE)
 def held_in_32_bits(model: Model) -> Iterator[str]:
     """the target holds numbers in 32 bits, which loses integers from 2^31 on and double precision."""
     for value in model.graph.inputs:

@@ -1,1 +1,1 @@
-"""MNN: its target file and its one quirk."""
+"""MNN: its target file and its quirks."""

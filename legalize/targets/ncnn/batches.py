@@ -14,6 +14,8 @@ from legalize.targets.limit import limit
 """)
 def constant_with_batch(node: Node) -> bool:
     """the target takes the batch of a constant operand for one more axis."""
+    if node.op == "Concat":
+        return node.output.rank > 2 and any(each.is_constant and each.shape[0] != 1 for each in node.inputs)
     if node.op not in ("Add", "Sub", "Mul", "Div", "Max", "Min") or len(node.inputs) != 2:
         return False
     constant, other = sorted(node.inputs, key=lambda each: not each.is_constant)

@@ -16,6 +16,7 @@ from legalize.targets.limit import limit
     """,
 )
 def arithmetic_after_inner_reduction(node: Node) -> bool:
-    """the target merges what follows into a reduction, and leaves out samples unless the last axis is reduced."""
+    """the target merges what follows into a reduction, which is only right over the last axis or an image, kept."""
     axes, rank = reduced_axes(node), node.inputs[0].rank
-    return bool(node.output.users and axes) and axes[-1] != rank - 1
+    is_plain = node.attr("keepdims") and (axes == [rank - 1] or (axes, rank) == ([2, 3], 4))
+    return bool(node.output.users and axes) and not is_plain

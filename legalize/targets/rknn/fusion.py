@@ -1,4 +1,4 @@
-"""What RKNN's graph optimizer loses as it fuses."""
+"""What RKNN's graph optimizer gets wrong as it fuses."""
 
 from __future__ import annotations
 
@@ -25,3 +25,21 @@ def output_fused_away(node: Node) -> list[int]:
         return []
     origins = (source(value, (*DROPPED, "Neg")) for value in node.inputs)
     return [at for at, value in enumerate(origins) if value.output_of and value.producer]
+
+
+@limit(
+    """
+    <ir_version: 8, opset_import: ["" : 13]>
+    g (float[2,4,8,16] q, float[2,4,16,6] w_keys, float[2,4,6,16] w_values) => (float[2,4,8,16] y) {
+        scores = MatMul(q, w_keys)
+        p = Softmax<axis = 3>(scores)
+        y = MatMul(p, w_values)
+    }
+    """,
+    ADJACENT,
+)
+def attention_to_constants(node: Node) -> list[int]:
+    """the target's fusion of attention raises an error where the keys are stored."""
+    product = source(node.inputs[0], (*DROPPED, "Reshape", "Neg")).producer
+    keys = product.inputs[1] if product and product.op == "MatMul" else None
+    return [0] if keys and keys.is_constant and keys.rank > 2 else []

@@ -26,8 +26,9 @@ def number_beyond_float16(node: Node) -> bool:
     bound. A tiny term is an epsilon that may as well be lost, but a tiny exponent is not.
     """
     numbers = (each.array().item() for each in node.inputs if is_number(each) and each.dtype == np.float32)
+    is_bound = node.op in ("Clip", "Min")
     return any(
-        float(_HALF.max) < number < float(_SINGLE.max)
+        (number > float(_HALF.max) and not (is_bound and number >= float(_SINGLE.max)))
         or (node.op == "Pow" and 0 < number < float(_HALF.smallest_subnormal))
         for number in numbers
     )
@@ -38,3 +39,9 @@ def returned_mask(model: Model) -> Iterator[str]:
     """the target replaces an infinite constant with 10000, which shows in these outputs."""
     passing = ("Clip", *REDUCING_OPS)
     yield from (value.name for value in model.graph.outputs if is_masked(source(value, passing)))
+
+
+@model_limit("g (float[2,3] x) => (float[2,3] y) { y = Exp(x) }")
+def computed_in_float16(model: Model) -> Iterator[str]:
+    """the target computes in float16, and its converter has faults that no limit foresees: add --repair."""
+    yield ""
