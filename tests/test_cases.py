@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import legalize
-from tests import harness, scoring
+from tests import harness, scoring, zoo
 from tests.support import assert_legalizes, installed, outcomes_of
 
 load_case = functools.cache(scoring.load_case)
@@ -50,7 +50,8 @@ def test_case_is_right_on_its_targets(path):
 @pytest.mark.parametrize("target", harness.PROBED)
 @pytest.mark.parametrize("name", REPORTED)
 def test_reported_model_is_right_on_a_probed_target(name, target):
-    assert_legalizes(load_case(harness.CASES / f"{name}.onnxtxt").model, target)
+    case, shapes = zoo.pinned(load_case(harness.CASES / f"{name}.onnxtxt"))
+    assert_legalizes(case.model, target, samples=case.samples, input_shapes=shapes)
 
 
 @pytest.mark.parametrize("target", ["mxnet@1.9", "caffe2@1.10", "opencv@4.14", "opset@23", "no-broadcast"])

@@ -212,7 +212,7 @@ def concat_by_padding(b: Builder, node: Node) -> Value:
 
 
 @PASS.rule("Reshape", fixes=ARGUMENT.of("shape"))
-def spell_out_shape(b: Builder, node: Node) -> Value:
+def write_every_size(b: Builder, node: Node) -> Value:
     """Write each size itself, in place of 0 or -1."""
     require(0 not in (shape := node.output.static_shape))
     return b.Reshape(node.inputs[0], shape=list(shape))

@@ -78,7 +78,7 @@ def test_an_input_that_openvino_drops_is_not_fed():
 
 def test_a_shape_is_spelled_out():
     text = "g (float[2,5,8] x) => (float[2,5,4,2] y) <int64[4] s = {0,0,4,2}> { y = Reshape(x, s) }"
-    assert_legalizes(text, "rknn", rule="spell-out-shape")
+    assert_legalizes(text, "rknn", rule="write-every-size")
 
 
 def test_a_permutation_that_is_taken_for_a_layout():
