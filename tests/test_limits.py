@@ -26,7 +26,7 @@ PROBES = {name: each.probe for name, each in all_limits().items()} | {
 """A quirk carries its probe. That of a constraint is a file."""
 
 OWN_QUIRKS = {
-    "mnn@3.6": ("constant-taken-for-bias", "magnitude-of-nan", "nan-guard"),
+    "mnn@3.6": ("constant-taken-for-bias", "magnitude-of-nan", "output-before-activation", "nan-guard"),
     "ncnn": (
         *(
             "channels-as-batch",

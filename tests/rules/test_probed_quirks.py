@@ -22,6 +22,7 @@ from tests.support import as_model, assert_legalizes, assert_refused
         ("maximum-over-several-axes", "ncnn", None),
         ("log-of-zero", "ncnn", "log-above-zero"),
         ("mask-of-first-sample", "ncnn", None),
+        ("output-before-activation", "mnn", None),
         ("output-fused-away", "rknn", None),
         ("constant-with-batch", "ncnn", "take-batch-from-constant"),
         ("space-in-name", "ncnn", "join-spaced-names"),

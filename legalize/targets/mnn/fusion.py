@@ -1,7 +1,8 @@
-"""What MNN's converter folds into a convolution. It makes one of a product with a stored matrix too."""
+"""What MNN's converter merges and reorders. It makes a convolution of a product with a stored matrix too."""
 
 from __future__ import annotations
 
+from legalize.analysis.shape_rules import UNARY_OPS
 from legalize.ir.faults import ADJACENT
 from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import product
@@ -43,3 +44,22 @@ def _is_mistaken(addition: Node, position: int) -> bool:
 
 def _size_along(value: Value, axis_from_back: int) -> object:
     return value.shape[axis_from_back] if value.rank >= -axis_from_back else 1
+
+
+@limit(
+    """
+    g (float[2,6] x) => (float[2,3,2] folded, float[2,3,2] y) <int64[3] shape = {2,3,2}> {
+        folded = Reshape(x, shape)
+        y = Sigmoid(folded)
+    }
+    """,
+    ADJACENT,
+)
+def output_before_activation(node: Node) -> list[int]:
+    """the target moves this op ahead of a Reshape, which changes an output of the model that lies between them."""
+    if node.op in DROPPED or node.op not in (*UNARY_OPS, "Clip"):
+        return []
+    value = node.inputs[0]
+    while value.output_of is None and value.producer_op in (*DROPPED, "Reshape") and value.producer:
+        value = value.producer.inputs[0]
+    return [0] if value.output_of is not None and value.producer is not None else []
