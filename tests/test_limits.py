@@ -38,9 +38,15 @@ OWN_QUIRKS = {
         ),
         *("mask-of-first-sample", "maximum-over-several-axes", "short-table", "space-in-name"),
     ),
-    "onnx2torch@1.5": ("clashing-module-names",),
+    "onnx2torch@1.5": ("clashing-module-names", "undeclared-rank"),
     "openvino@2022.1": ("arithmetic-after-inner-reduction", "far-slice-end"),
-    "rknn@2.5": ("attention-to-constants", "number-beyond-float16", "output-fused-away", "returned-mask"),
+    "rknn@2.5": (
+        "attention-to-constants",
+        "number-beyond-float16",
+        "output-fused-away",
+        "reshape-joined-to-itself",
+        "returned-mask",
+    ),
 }
 KNOWN_GAPS = {
     ("instance-norm-cancellation", "rknn@2.5"),

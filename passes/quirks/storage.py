@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import onnx
+
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.emitter import Emitter
+from legalize.ir.exporting import type_of
 from legalize.ir.graph import Model, Node, Value
 from legalize.rewrite.rules import Pass
 from legalize.targets.caffe2.importer import node_name_implies_kernel, typed_field_bytes
@@ -17,7 +20,7 @@ from legalize.targets.common.storage import (
 from legalize.targets.limit import quirk
 from legalize.targets.mxnet.importer import named_pow, output_node_names, typed_field_halves, unused_opset
 from legalize.targets.ncnn.conversion import space_in_name, spaced_constants
-from legalize.targets.onnx2torch.modules import clashing_module_names
+from legalize.targets.onnx2torch.modules import clashing_module_names, undeclared_rank, without_declared_rank
 from legalize.targets.onnxruntime.domains import ML_DOMAIN, newer_ml_opset
 
 PASS = Pass("storage", "Lay the file out as the target's reader expects")
@@ -82,6 +85,14 @@ def name_nodes_apart(model: Model) -> None:
     for node in list(clashing_module_names(model)):
         assert isinstance(node, Node)
         node.name = model.fresh_name(node.op.lower())
+
+
+@PASS.model_rule(fixes=quirk(undeclared_rank))
+def declare_ranks(model: Model) -> None:
+    """Write down the shapes that the target needs and cannot infer."""
+    for value in without_declared_rank(model):
+        require(value.known_shape is not None, f"the rank of '{value.name}' depends on the data")
+        value.declared = onnx.ValueInfoProto(name=value.name, type=type_of(value))
 
 
 @PASS.model_rule(fixes=quirk(space_in_name))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from legalize.ir.graph import Node
+from legalize.targets.common._copies import source
 from legalize.targets.limit import limit
 
 
@@ -37,4 +38,5 @@ def constant_with_batch(node: Node) -> bool:
 def channels_as_batch(node: Node) -> bool:
     """the target loses track of the batch where a convolution takes the channels for one."""
     x = node.inputs[0]
-    return x.producer is not None and x.producer.op == "Reshape" and x.shape[0] != 1 == x.shape[1]
+    before = source(x, ("Reshape", "Concat", "Pad"))
+    return x.shape[1] == 1 and x.shape[0] != 1 and before.shape[:1] != x.shape[:1]

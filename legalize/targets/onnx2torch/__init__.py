@@ -1,1 +1,1 @@
-"""onnx2torch: its target file and its one quirk."""
+"""onnx2torch: its target file and its quirks."""

@@ -1,12 +1,17 @@
-"""How onnx2torch names the PyTorch module that it makes of each node."""
+"""How onnx2torch picks and names the PyTorch module that it makes of each node."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
 
-from legalize.ir.graph import Model, Node
+from legalize.ir.graph import Model, Node, Value
 from legalize.targets.limit import model_limit
+
+_CHOSEN_BY_RANK = (
+    *("AveragePool", "GlobalAveragePool", "MaxPool"),
+    *("BatchNormalization", "InstanceNormalization", "LayerNormalization"),
+)
 
 
 @model_limit("""
@@ -28,3 +33,27 @@ def clashing_module_names(model: Model) -> Iterator[Node]:
         seen[stem] += 1
     if len(names) < len(nodes):
         yield from numbered
+
+
+@model_limit("""
+    <ir_version: 6, opset_import: ["" : 11]>
+    g (float[N,2,4,4] x) => (float[N,2,2,2] y) {
+        sizes = Shape(x)
+        same = Reshape(x, sizes)
+        y = AveragePool<kernel_shape = [2, 2], strides = [2, 2]>(same)
+    }
+""")
+def undeclared_rank(model: Model) -> Iterator[str]:
+    """the target picks a module by the rank in the file, which ONNX cannot infer past a computed shape."""
+    yield from (value.name for value in without_declared_rank(model))
+
+
+def without_declared_rank(model: Model) -> list[Value]:
+    if all(node.inputs[1].is_constant for node in model.graph.walk() if node.op in ("Reshape", "Expand")):
+        return []
+    images = dict.fromkeys(node.inputs[0] for node in model.graph.walk() if node.op in _CHOSEN_BY_RANK)
+    return [
+        value
+        for value in images
+        if value.producer and not (value.declared and value.declared.type.tensor_type.HasField("shape"))
+    ]

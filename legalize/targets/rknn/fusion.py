@@ -43,3 +43,15 @@ def attention_to_constants(node: Node) -> list[int]:
     product = source(node.inputs[0], (*DROPPED, "Reshape", "Neg")).producer
     keys = product.inputs[1] if product and product.op == "MatMul" else None
     return [0] if keys and keys.is_constant and keys.rank > 2 else []
+
+
+@limit("""
+    g (float[2,2,3,4] x) => (float[4,2,12] y) <int64[3] rows = {4,1,12}> {
+        reshaped = Reshape(x, rows)
+        y = Concat<axis = 1>(reshaped, reshaped)
+    }
+""")
+def reshape_joined_to_itself(node: Node) -> bool:
+    """the target removes a Reshape once for each time that a Concat reads it, and fails the second time."""
+    reshaped = [source(value, ("Reshape",)) for value in node.inputs if value.producer_op == "Reshape"]
+    return len(set(reshaped)) < len(reshaped)
