@@ -39,7 +39,7 @@ OWN_QUIRKS = {
         *("mask-of-first-sample", "maximum-over-several-axes", "short-table", "space-in-name"),
     ),
     "onnx2torch@1.5": ("clashing-module-names", "undeclared-rank"),
-    "openvino@2022.1": ("arithmetic-after-inner-reduction", "far-slice-end"),
+    "openvino@2022.1": ("arithmetic-after-inner-reduction", "far-slice-end", "sum-after-resizing"),
     "rknn@2.5": (
         "attention-to-constants",
         "number-beyond-float16",

@@ -38,6 +38,10 @@ def export_model(model: Model) -> Document:
     kept = [value for value in model.initializers if value in used or value in model.unused_initializers]
     constants = list(dict.fromkeys([*kept, *used]))
     _write_graph(program, proto.graph)
+    if model.keeps_value_info:
+        inner = (value for node in program.instructions for value in node.outputs if value)
+        del proto.graph.value_info[:]
+        proto.graph.value_info.extend(declare(each) for each in inner if each.declared and not each.output_of)
     weights = _write_initializers({value: value.weight for value in constants}, proto.graph)
     lists_all = model.lists_all_initializers or model.ir_version < 4
     proto.graph.input.extend(declare(value) for value in constants if lists_all or value in model.listed)

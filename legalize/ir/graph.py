@@ -382,6 +382,8 @@ class Model:
     listed: set[Value] = field(default_factory=set)
     """Initializers that are among the graph's inputs."""
     lists_all_initializers: bool = False
+    keeps_value_info: bool = False
+    """Whether the declared types of inner tensors are written, although they could be inferred."""
     storage: set[str] = field(default_factory=set)
     """Traits of the file that writing it anew removes: functions, sparse, typed-fields and subgraph-initializers."""
     repairs: list[str] = field(default_factory=list)

@@ -8,7 +8,7 @@ from legalize._errors import InvalidModelError, VerificationError
 from legalize.analysis.inference import infer_graph
 from legalize.io.document import Document
 from legalize.ir.exporting import export_model
-from legalize.ir.faults import Fault
+from legalize.ir.faults import SHAPE, Fault
 from legalize.ir.graph import Model
 from legalize.ir.loading import load
 from legalize.rewrite.cleaning import clean_up
@@ -40,6 +40,7 @@ def attempt(manager: PassManager, checked: bool = False) -> Written | Stuck:
     model, target = manager.model, manager.target
     widen_halves(model, target)
     choose_header(model, target)
+    model.keeps_value_info = any(each.feature == SHAPE for each in target.model_limits)
     for scan in range(_SCANS):
         if faults := manager.run():
             return Stuck(faults)

@@ -32,7 +32,7 @@ class ModelLimit:
     probe: str
     offenders: ModelPredicate
     feature: Feature = QUIRK
-    """What rules know it by, where it is a caveat."""
+    """What rules know it by, where it is a caveat. With SHAPE, a rewritten model keeps its declared shapes."""
 
 
 Limit = NodeLimit | ModelLimit

@@ -26,6 +26,7 @@ from tests.support import as_model, assert_legalizes, assert_refused
         ("output-fused-away", "rknn", None),
         ("constant-with-batch", "ncnn", "take-batch-from-constant"),
         ("space-in-name", "ncnn", "join-spaced-names"),
+        ("sum-after-resizing", "openvino", None),
         ("undeclared-rank", "onnx2torch", "declare-ranks"),
         ("short-table", "ncnn", "repeat-short-table"),
     ],

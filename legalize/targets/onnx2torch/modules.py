@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from legalize.ir.faults import SHAPE
 from legalize.ir.graph import Model, Node, Value
 from legalize.targets.limit import model_limit
 
@@ -35,14 +36,17 @@ def clashing_module_names(model: Model) -> Iterator[Node]:
         yield from numbered
 
 
-@model_limit("""
+@model_limit(
+    """
     <ir_version: 6, opset_import: ["" : 11]>
     g (float[N,2,4,4] x) => (float[N,2,2,2] y) {
         sizes = Shape(x)
         same = Reshape(x, sizes)
         y = AveragePool<kernel_shape = [2, 2], strides = [2, 2]>(same)
     }
-""")
+""",
+    SHAPE,
+)
 def undeclared_rank(model: Model) -> Iterator[str]:
     """the target picks a module by the rank in the file, which ONNX cannot infer past a computed shape."""
     yield from (value.name for value in without_declared_rank(model))
