@@ -53,6 +53,7 @@ from legalize.passes.linalg import attention, determinant, einsum, matmul, produ
 from legalize.passes.quirks import (
     axis_scaling,
     control_flow,
+    converters,
     dense,
     dtype_pinning,
     float_storage,
@@ -132,6 +133,7 @@ _READERS = [
 _FAMILIES = [
     # Data movement.
     movement.PASS,
+    converters.PASS,
     pad.PASS,
     reshaping.PASS,
     strides.PASS,
