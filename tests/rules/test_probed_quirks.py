@@ -79,6 +79,11 @@ def test_an_input_that_openvino_drops_is_not_fed():
     assert_legalizes("g (float[2,3] x) => (int64[2] y) { y = Shape(x) }", "openvino")
 
 
+def test_an_empty_list_of_axes_means_all():
+    text = "g (float[3,2] x) => (float[1,1] y) <int64[0] axes = {}> { y = ReduceSum(x, axes) }"
+    assert_legalizes(text, "mnn", opset=13)
+
+
 def test_a_shape_is_spelled_out():
     text = "g (float[2,5,8] x) => (float[2,5,4,2] y) <int64[4] s = {0,0,4,2}> { y = Reshape(x, s) }"
     assert_legalizes(text, "rknn", rule="write-every-size")
