@@ -21,7 +21,12 @@ from legalize.targets.limit import quirk
 from legalize.targets.mxnet.importer import named_pow, output_node_names, typed_field_halves, unused_opset
 from legalize.targets.ncnn.conversion import space_in_name, spaced_constants
 from legalize.targets.onnx2torch.modules import clashing_module_names, undeclared_rank, without_declared_rank
-from legalize.targets.onnxruntime.domains import ML_DOMAIN, newer_ml_opset
+from legalize.targets.onnxruntime.domains import (
+    ML_DOMAIN,
+    idle_later_attributes,
+    later_attribute,
+    newer_ml_opset,
+)
 
 PASS = Pass("storage", "Lay the file out as the target's reader expects")
 
@@ -53,6 +58,14 @@ def import_oldest_ml_opset(model: Model) -> None:
     """Import the oldest version of ai.onnx.ml in which its nodes mean the same."""
     versions = (node.version for node in model.graph.walk() if node.domain == ML_DOMAIN)
     model.other_opsets[ML_DOMAIN] = max(versions, default=1)
+
+
+@PASS.model_rule(fixes=quirk(later_attribute))
+def drop_later_attributes(model: Model) -> None:
+    """Leave out the attributes that a contrib op gained later, where they are at their defaults."""
+    for node in model.graph.walk():
+        for name in idle_later_attributes(node):
+            del node.attrs[name]
 
 
 @PASS.model_rule(fixes=quirk(output_node_names))

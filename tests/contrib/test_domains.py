@@ -25,6 +25,13 @@ def test_an_op_that_passes_through_is_named(target):
     assert [each for each in result.report.caveats if each.endswith("have them: com.microsoft::Gelu")]
 
 
+def test_an_op_that_passes_through_loses_the_idle_attributes_that_it_gained_later():
+    call = "com.microsoft.FusedMatMul<alpha = 0.5, transBatchA = 0, transBatchB = 0>(x, x)"
+    model = model_of(f"g (float[3,3] x) => (float[3,3] y) {{ y = {call} }}", 11)
+    (node,) = assert_legalizes(model, "opset@11", rule="drop-later-attributes").model.graph.node
+    assert (node.op_type, [each.name for each in node.attribute]) == ("FusedMatMul", ["alpha"])
+
+
 def test_a_target_that_lists_the_op_keeps_it_without_a_caveat(tmp_path):
     target = target_file(
         tmp_path, '"com.microsoft::Gelu" = {}\nHardSigmoid = { attributes = ["*"] }\nMul = {}'
