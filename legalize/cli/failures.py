@@ -67,7 +67,8 @@ def _what_next(error: VerificationError) -> list[str]:
     if error.reproducer:
         lines.append(_save_reproducer(error.reproducer))
     if culprit := error.rule or error.pass_name:
-        lines.append(f"To do without it, add --skip {culprit}")
+        flags = " ".join(f"--skip {name}" for name in culprit.split(", "))
+        lines.append(f"To do without it, add {flags}")
     return lines
 
 

@@ -23,6 +23,8 @@ Rounding = Mapping[Node | None, float]
 """The nodes whose float results may be rounded differently, with the absolute errors that they may add."""
 
 _TRIALS, _MARGIN = 3, 4
+_TRIALS_BEFORE_BLAME = 10
+"""A quantizer's noise comes in rare steps, which a few runs may all miss."""
 _FLIPPED_SHARE = 1 / 20
 """Of an output's elements, so many may always stray as far as the farthest."""
 _LEAST_SHIFT, _GREATEST_SHIFT = 2.0**-20, 2.0**-9
@@ -48,7 +50,10 @@ class NoisyInterpreter(BoundedInterpreter):
         results = super().execute(instruction, values)
         if instruction.source not in self._rounding or _is_exact(instruction):
             return results
-        return [jittered(each, self._random, self._rounding[instruction.source]) for each in results]
+        error = self._rounding[instruction.source]
+        return [
+            jittered(each, self._random, error) if error or not _is_whole(each) else each for each in results
+        ]
 
     def _shifted(
         self, node: FrozenNode, values: Mapping[Value, Any]
@@ -70,6 +75,13 @@ def _is_exact(node: FrozenNode) -> bool:
     if node.op == "Cast" and (operand := node.inputs[0]) and not is_float(operand.known_dtype):
         return True
     return node.op in PICKING or all(value is None or value.is_constant for value in node.outputs)
+
+
+def _is_whole(array: Any) -> bool:
+    """Counts and lengths are exact in floats too, and noise would change the sizes that are made of them."""
+    if not isinstance(array, np.ndarray) or array.dtype.kind != "f":
+        return False
+    return bool((array == np.trunc(array)).all() and (np.abs(array) < 1 / np.finfo(array.dtype).eps).all())
 
 
 class Distance(NamedTuple):
@@ -108,7 +120,7 @@ class Noise:
         return error.largest < math.inf and any(
             error.largest <= _MARGIN * own.largest
             and error.mean <= _MARGIN * own.mean + _FLIPPED_SHARE * own.largest
-            for own in self.distances(position, _TRIALS)
+            for own in self.distances(position, _TRIALS_BEFORE_BLAME)
         )
 
     def distances(self, position: int, trials: int) -> Iterator[Distance]:

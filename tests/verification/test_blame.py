@@ -9,9 +9,15 @@ import pytest
 
 import legalize
 from legalize import pipeline
+from legalize.cli.failures import _what_next
+from legalize.io.reading import read
 from legalize.ir.faults import QUIRK
+from legalize.ir.loading import load
+from legalize.ir.programs import freeze
 from legalize.rewrite.rules import ANY, Pass
 from legalize.verification.comparison import Tolerance
+from legalize.verification.noise import NoisyInterpreter, everywhere
+from legalize.verification.samples import Recipe
 from tests import harness
 from tests.support import as_model
 
@@ -273,3 +279,19 @@ def test_an_approximation_that_the_model_amplifies_is_no_mismatch():
     report = legalize.legalize(as_model(text, 13), "opencv@4.5").report
     assert report.verdict == "inconclusive"
     assert "the model amplifies rounding errors" in report.caveats[-1]
+
+
+def test_noise_leaves_the_lengths_that_a_model_computes_in_floats():
+    text = """g (float[40,400] x, float[1] duration) => (float[40,?] y)
+        <float low = {200}, float high = {300}, int64[1] zero = {0}, int64[1] one = {1}> {
+        rounded = Floor(duration) frames = Clip(rounded, low, high) length = Cast<to = 7>(frames)
+        y = Slice(x, zero, length, one) }"""
+    model = load(read(as_model(text, 13)))
+    feeds = dict(zip(model.graph.inputs, [np.ones((40, 400), np.float32), np.float32([0])], strict=True))
+    noisy = NoisyInterpreter(Recipe({}), np.random.default_rng(0), everywhere(model.graph))
+    assert {noisy.run(freeze(model.graph), feeds)[0].shape for _ in range(20)} == {(40, 200)}
+
+
+def test_each_pass_that_may_be_to_blame_gets_a_flag_of_its_own():
+    error = legalize.VerificationError("it differs", pass_name="opset, where")
+    assert _what_next(error)[-1].endswith("add --skip opset --skip where")
