@@ -6,6 +6,7 @@ import numpy as np
 
 from legalize.analysis.shape_rules import REDUCING_OPS
 from legalize.analysis.shape_rules.arithmetic import reduced_axes
+from legalize.analysis.slices import cuts
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.graph import Node, Value
@@ -13,7 +14,8 @@ from legalize.ir.sizes import product
 from legalize.passes.tensor._copies import stretched
 from legalize.rewrite.rules import Pass
 from legalize.targets.limit import quirk
-from legalize.targets.ncnn.batches import constant_with_batch
+from legalize.targets.mnn.fusion import number_sets_layout
+from legalize.targets.ncnn.batches import constant_with_batch, cut_along_batch, rows_as_batch
 from legalize.targets.ncnn.conversion import FEWEST_ROWS, input_passed_through, short_table
 from legalize.targets.openvino.fusion import arithmetic_after_inner_reduction
 
@@ -33,16 +35,49 @@ def repeat_short_table(b: Builder, node: Node) -> list[Value]:
 @PASS.rule(fixes=quirk(constant_with_batch))
 def take_batch_from_constant(b: Builder, node: Node) -> Value:
     """Store one sample's constant where all are equal, and otherwise make the batch a part of one sample."""
-    if node.op == "Concat":
-        outer = product(node.output.shape[: node.axis()])
-        parts = [b.reshape(each, [1, outer, product(each.shape[node.axis() :])]) for each in node.inputs]
-        return b.reshape(b.concat(parts, 2), node.output.shape)
+    require(node.op != "Concat")
     constant = next(each for each in node.inputs if each.is_constant)
     if (constant.array() == (first := constant.array()[:1])).all():
         return b.like(node, *(b.constant(first) if each is constant else each for each in node.inputs))[0]
     shape = node.output.shape
     rows = (b.reshape(stretched(b, each, shape), [1, product(shape)]) for each in node.inputs)
     return b.reshape(b.like(node, *rows)[0], shape)
+
+
+@PASS.rule("Concat", fixes=(quirk(constant_with_batch), quirk(cut_along_batch)))
+def join_within_one_sample(b: Builder, node: Node) -> Value:
+    """Make the axes before the joined one the rows of a single sample."""
+    outer = product(node.output.shape[: node.axis()])
+    parts = [b.reshape(each, [1, outer, product(each.shape[node.axis() :])]) for each in node.inputs]
+    return b.reshape(b.concat(parts, 2), node.output.shape)
+
+
+@PASS.rule("Slice", fixes=quirk(cut_along_batch))
+def slice_within_one_sample(b: Builder, node: Node) -> Value:
+    """Make the first axis the second of a single sample, and cut that."""
+    x = node.inputs[0]
+    for cut in cuts(node):
+        require(cut.step == 1)
+        if cut.axis:
+            x = b.slice(x, cut.axis, cut.start, cut.end)
+        else:
+            sample = b.reshape(x, [1, x.shape[0], product(x.shape[1:])])
+            x = b.reshape(b.slice(sample, 1, cut.start, cut.end), [node.output.shape[0], *x.shape[1:]])
+    return x
+
+
+@PASS.rule("MatMul", "Gather", fixes=quirk(rows_as_batch))
+def put_rows_in_one_sample(b: Builder, node: Node) -> Value:
+    """Give the operand that is not stored a batch of 1."""
+    require(node.op == "MatMul" or node.axis() == 0)
+    operands = (each if each.is_constant else b.reshape(each, [1, *each.shape]) for each in node.inputs)
+    return b.reshape(b.like(node, *operands)[0], node.output.shape)
+
+
+@PASS.rule(fixes=quirk(number_sets_layout))
+def store_number_as_vector(b: Builder, node: Node) -> list[Value]:
+    """Store the first operand with one axis. The second gives the result its rank."""
+    return b.like(node, b.constant(node.inputs[0].array().reshape(1)))
 
 
 @PASS.rule(*REDUCING_OPS, fixes=quirk(arithmetic_after_inner_reduction))

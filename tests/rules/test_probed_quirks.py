@@ -29,6 +29,11 @@ from tests.support import as_model, assert_legalizes, assert_refused
         ("sum-after-resizing", "openvino", None),
         ("undeclared-rank", "onnx2torch", "declare-ranks"),
         ("short-table", "ncnn", "repeat-short-table"),
+        ("cut-along-batch", "ncnn", "slice-within-one-sample"),
+        ("rows-as-batch", "ncnn", "put-rows-in-one-sample"),
+        ("number-sets-layout", "mnn", "store-number-as-vector"),
+        ("repeated-activation", "openvino", None),
+        ("reflection-beside-single-element", "openvino", None),
     ],
 )
 def test_probe_is_mended(limit, target, rule):
@@ -54,6 +59,18 @@ def test_what_float16_cannot_hold_is_refused(limit):
 )
 def test_what_the_backend_would_get_wrong_is_refused(text, target, saying):
     assert_refused(text, target, saying, opset=18)
+
+
+def test_a_long_window_needs_a_fixed_size():
+    model = harness.with_weights(harness.parse(all_limits()["window-beyond-trial-size"].probe))
+    assert_refused(model, "openvino", "--input-shape")
+    legalize.legalize(model, "openvino", input_shapes={"x": [1, 1, 200]}, confirm=True)
+
+
+def test_states_are_stacked_on_ncnn():
+    text = """g (float[1,4] x, float[4,4] w) => (float[2,4] y) {
+        hidden = MatMul(x, w) cell = Tanh(hidden) y = Concat<axis = 0>(hidden, cell) }"""
+    assert_legalizes(harness.with_weights(as_model(text, 12)), "ncnn", rule="join-within-one-sample")
 
 
 def test_ceil_without_a_constant_that_float16_loses():

@@ -7,6 +7,7 @@ from legalize.ir.faults import ADJACENT
 from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import product
 from legalize.targets.common._copies import DROPPED, source
+from legalize.targets.common._operands import is_number
 from legalize.targets.limit import limit
 
 _CHANNEL_AXIS = {"Conv": 1, "ConvTranspose": 1, "MatMul": -1, "Gemm": -1}
@@ -63,3 +64,15 @@ def output_before_activation(node: Node) -> list[int]:
     while value.output_of is None and value.producer_op in (*DROPPED, "Reshape") and value.producer:
         value = value.producer.inputs[0]
     return [0] if value.output_of is not None and value.producer is not None else []
+
+
+@limit("""
+    g (float[2,2,3,3] x, float[3,2,1,1] w) => (float[2,3,3,3] y) <float[1,1,1,1] one = {1}> {
+        features = Conv<kernel_shape = [1, 1]>(x, w)
+        y = Sub(one, features)
+    }
+""")
+def number_sets_layout(node: Node) -> bool:
+    """the target gives the result the layout of a first operand of full rank, even if that is a single number."""
+    first = node.inputs[0]
+    return len(node.inputs) == 2 and is_number(first) and 1 < first.rank <= node.inputs[1].rank

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from legalize.analysis.slices import cuts
 from legalize.ir.graph import Node
 from legalize.targets.common._copies import source
 from legalize.targets.limit import limit
@@ -40,3 +41,33 @@ def channels_as_batch(node: Node) -> bool:
     x = node.inputs[0]
     before = source(x, ("Reshape", "Concat", "Pad"))
     return x.shape[1] == 1 and x.shape[0] != 1 and before.shape[:1] != x.shape[:1]
+
+
+@limit("""
+    g (float[2,1,4] x, float[4,3] w) => (float[1,3] y) <int64[2] row = {1, 4}> {
+        first = Slice<axes = [0], starts = [0], ends = [1]>(x)
+        state = Reshape(first, row)
+        y = MatMul(state, w)
+    }
+""")
+def cut_along_batch(node: Node) -> bool:
+    """the target may take the first axis for the batch, which it can neither cut nor join."""
+    whole = node.output if node.op == "Concat" else node.inputs[0]
+    axes = [cut.axis for cut in cuts(node)] if node.op == "Slice" else [node.axis()]
+    return 0 in axes and whole.rank > 1 and whole.shape[0] != 1
+
+
+@limit("""
+    g (float[1,2,4] x, float[1,3,4] past, float[4,4] w) => (float[1,5,4] y)
+        <int64[2] rows = {2, 4}, int64[3] sequence = {1, 2, 4}> {
+        tokens = Reshape(x, rows)
+        mixed = MatMul(tokens, w)
+        keys = Reshape(mixed, sequence)
+        y = Concat<axis = 1>(past, keys)
+    }
+""")
+def rows_as_batch(node: Node) -> bool:
+    """the target takes the rows of a dense layer, or a list of indices, for the batch, even within one sample."""
+    x, stored = node.inputs[:: -1 if node.op == "Gather" else 1]
+    is_flat = stored.is_constant and stored.rank == 2 and x.rank == (1 if node.op == "Gather" else 2)
+    return is_flat and x.shape[0] != 1 and source(x, ("Reshape",)).shape[:1] == (1,)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from legalize.analysis.shape_rules.arithmetic import reduced_axes
+from legalize.analysis.traits import ELEMENTWISE, RESHAPING
 from legalize.ir.faults import ADJACENT
 from legalize.ir.graph import Node
 from legalize.targets.common._copies import DROPPED, source
+from legalize.targets.common._operands import computed, is_number
 from legalize.targets.limit import limit
 
 
@@ -48,3 +50,42 @@ def sum_after_resizing(node: Node) -> list[int]:
         for at, layer in enumerate(layers)
         if layer and layer.op == "Conv" and layer.inputs[0].producer_op in ("Resize", "Upsample")
     ]
+
+
+@limit(
+    """
+    g (float[1,2,3,3] x, float[3,2,1,1] w) => (float[1,3,3,3] y) <float[1] c = {-1}> {
+        features = Conv<kernel_shape = [1, 1]>(x, w)
+        positive = Relu(features)
+        shifted = Add(positive, c)
+        y = LeakyRelu<alpha = 0.2>(shifted)
+    }
+    """,
+    ADJACENT,
+)
+def repeated_activation(node: Node) -> list[int]:
+    """the target gives two activations of one kind that it merges into a layer the parameters of the first."""
+    if (own := _activation(node)) is None:
+        return []
+    pending = [(node.inputs[0], False)]
+    while pending:
+        value, has_rival = pending.pop()
+        if (earlier := value.producer) is None or len(value.users) > 1:
+            continue
+        if has_rival and earlier.op in ("Conv", "MatMul", "Gemm"):
+            return [0]
+        if earlier.op in ELEMENTWISE | RESHAPING | {"BatchNormalization", *DROPPED}:
+            other = _activation(earlier)
+            has_rival |= other is not None and other[0] == own[0] and other != own
+            pending += ((each, has_rival) for each in computed(earlier))
+    return []
+
+
+def _activation(node: Node) -> tuple[str, object] | None:
+    """The kernel that computes it, and its parameters."""
+    if node.op in ("Relu", "LeakyRelu", "Elu"):
+        return node.op.removeprefix("Leaky"), node.attr("alpha", 0)
+    parameters = [each.array().item() if is_number(each) else each for each in node.inputs[1:]]
+    if node.op == "PRelu":
+        return ("Relu", parameters[0]) if is_number(node.inputs[1]) else None
+    return ("Clip", (parameters, node.attrs)) if node.op == "Clip" else None
