@@ -24,6 +24,7 @@ ONLY_FOR_AN_OPSET = ("piper", "kokoro")
 """They draw random numbers, of sizes that depend on the data."""
 LARGE_BYTES = 5e6
 REPEATS = 1
+BACKEND_SECONDS = 300
 
 
 def legalized(name, target, **options):
@@ -55,7 +56,7 @@ def score(name, target, expected):
     if "--split" in flags or name == "kokoro":  # its noise cannot be turned off
         return "not scored", ", ".join(remarks)
     (backend,) = find_target(target).backends
-    outcome = harness.run_on(backend, model, [feeds], timeout=900)
+    outcome = harness.run_on(backend, model, [feeds], timeout=BACKEND_SECONDS)
     if outcome.failure:
         return scoring.FALSE_SUCCESS, outcome.failure
     stated = result.report.noise or 0
@@ -67,7 +68,8 @@ def score(name, target, expected):
             if np.squeeze(want).shape != np.squeeze(got).shape:
                 return scoring.FALSE_SUCCESS, f"{runtime}: shape {got.shape} in place of {want.shape}"
             errors = np.abs(got.reshape(want.shape).astype(float) - want)
-            if not (errors <= tolerance.ceiling(want) + stated).all():
+            ceiling = tolerance.half_ceiling if runtime in harness.COMPUTING_IN_HALVES else tolerance.ceiling
+            if not (errors <= ceiling(want) + stated).all():
                 return (
                     scoring.FALSE_SUCCESS,
                     f"{runtime}: off by {errors.max():.2g}, with {stated:.2g} stated",
