@@ -18,6 +18,7 @@ from legalize.targets.mnn.fusion import number_sets_layout
 from legalize.targets.ncnn.batches import constant_with_batch, cut_along_batch, rows_as_batch
 from legalize.targets.ncnn.conversion import FEWEST_ROWS, input_passed_through, short_table
 from legalize.targets.openvino.fusion import arithmetic_after_inner_reduction
+from legalize.targets.rknn.fusion import reshape_joined_to_itself, swapped_halves_of_heads
 
 PASS = Pass(
     "converters", "Write tables, batches and reductions so that the target's converter keeps them right"
@@ -78,6 +79,13 @@ def put_rows_in_one_sample(b: Builder, node: Node) -> Value:
 def store_number_as_vector(b: Builder, node: Node) -> list[Value]:
     """Store the first operand with one axis. The second gives the result its rank."""
     return b.like(node, b.constant(node.inputs[0].array().reshape(1)))
+
+
+@PASS.rule("Concat", fixes=(quirk(swapped_halves_of_heads), quirk(reshape_joined_to_itself)))
+def hide_parts(b: Builder, node: Node) -> list[Value]:
+    """Take the maximum of each part with itself, which the target does not look through."""
+    hidden = {part: b.Max(part, part) for part in dict.fromkeys(node.inputs)}
+    return b.like(node, *(hidden[part] for part in node.inputs))
 
 
 @PASS.rule(*REDUCING_OPS, fixes=quirk(arithmetic_after_inner_reduction))

@@ -32,6 +32,8 @@ from tests.support import as_model, assert_legalizes, assert_refused
         ("cut-along-batch", "ncnn", "slice-within-one-sample"),
         ("rows-as-batch", "ncnn", "put-rows-in-one-sample"),
         ("number-sets-layout", "mnn", "store-number-as-vector"),
+        ("swapped-halves-of-heads", "rknn", "hide-parts"),
+        ("reshape-joined-to-itself", "rknn", "hide-parts"),
         ("repeated-activation", "openvino", None),
         ("reflection-beside-single-element", "openvino", None),
     ],
@@ -71,6 +73,13 @@ def test_states_are_stacked_on_ncnn():
     text = """g (float[1,4] x, float[4,4] w) => (float[2,4] y) {
         hidden = MatMul(x, w) cell = Tanh(hidden) y = Concat<axis = 0>(hidden, cell) }"""
     assert_legalizes(harness.with_weights(as_model(text, 12)), "ncnn", rule="join-within-one-sample")
+
+
+def test_an_lstm_stays_whole_on_rknn():
+    text = """g (float[5,2,3] x, float[2,8,3] w, float[2,8,2] w_state) => (float[2,2,2] y) {
+        "", y = LSTM<hidden_size = 2, direction = "bidirectional">(x, w, w_state) }"""
+    result = assert_legalizes(harness.with_weights(as_model(text, 14)), "rknn")
+    assert [node.op_type for node in result.model.graph.node] == ["LSTM"]
 
 
 def test_ceil_without_a_constant_that_float16_loses():
