@@ -9,11 +9,7 @@ from legalize.analysis.facts import value_range
 from legalize.analysis.slices import cuts
 from legalize.ir.builder import Builder
 from legalize.ir.decline import require
-from legalize.ir.faults import (
-    ARGUMENT,
-    CONSTANT,
-    OPERATOR,
-)
+from legalize.ir.faults import ARGUMENT, CONSTANT, OPERATOR
 from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import product
 from legalize.passes.dtypes.widening import EXACT_IN_FLOAT32
@@ -24,7 +20,7 @@ from legalize.rewrite.rules import Pass
 PASS = Pass("selection", "Select elements by plain slices or by a matrix product")
 
 _FEW_SLICES = 16
-_COMPUTED_DATA = CONSTANT.of("data")
+_WITHOUT_GATHER = (OPERATOR, CONSTANT, ARGUMENT.of("indices"))
 
 
 @PASS.rule("Slice", fixes=map(ARGUMENT.of, ("starts", "ends", "axes", "steps")))
@@ -57,13 +53,13 @@ def _joined_slices(b: Builder, node: Node, most: int) -> Value:
     return b.reshape(b.concat([slices[run] for run in runs], axis), node.output.shape)
 
 
-@PASS.rule("Gather", fixes=(OPERATOR, _COMPUTED_DATA))
+@PASS.rule("Gather", fixes=_WITHOUT_GATHER)
 def gather_few_slices(b: Builder, node: Node) -> Value:
     """Join the slices that constant indices stand for, where they are few."""
     return _joined_slices(b, node, _FEW_SLICES)
 
 
-@PASS.rule("Gather", fixes=(OPERATOR, _COMPUTED_DATA), condition=FINITE)
+@PASS.rule("Gather", fixes=_WITHOUT_GATHER, condition=FINITE)
 def gather_by_matmul(b: Builder, node: Node) -> Value:
     """Multiply by a matrix that has a single 1 for each index."""
     (x, indices), axis = node.inputs, node.axis()
@@ -95,7 +91,7 @@ def _one_hot(b: Builder, column: Value, size: int, from_front: bool) -> Value:
     return b.Relu(b.Sub(1, b.Abs(b.Sub(b.Abs(b.Sub(column, positions - size / 2)), size / 2))))
 
 
-@PASS.rule("Gather", fixes=(OPERATOR, _COMPUTED_DATA))
+@PASS.rule("Gather", fixes=_WITHOUT_GATHER)
 def gather_many_slices(b: Builder, node: Node) -> Value:
     """Join the slices that constant indices stand for, where a matrix would be too large."""
     return _joined_slices(b, node, _ceilings.UNROLLED_STEPS)

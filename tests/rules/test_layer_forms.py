@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rules.narrow import narrow_target
+from tests.rules.narrow import narrow_target, op_types
 from tests.support import as_model, assert_legalizes
 
 CASES = {
@@ -92,3 +92,10 @@ def test_rounding_up_adds_no_window_after_the_data(target):
         y = MaxPool<kernel_shape = [2, 2], strides = [2, 2], pads = [0, 0, 1, 1], ceil_mode = 1>(x)
     }"""
     assert_legalizes(text, target, opset=11, rule="ceil-mode-as-pads")
+
+
+def test_a_target_that_only_gathers_at_stored_indices(tmp_path):
+    ops = 'Gather = { inputs = { indices = { constant = true } } }\nCast = { attributes = ["to"] }\n'
+    ops += "\n".join(f"{op} = {{}}" for op in ("Sub", "Abs", "Relu", "MatMul"))
+    text = "g (float[5,4] x, int64[3] at) => (float[3,4] y) { y = Gather(x, at) }"
+    assert "MatMul" in op_types(tmp_path, text, ops, "gather-by-matmul")
