@@ -59,6 +59,7 @@ KNOWN_GAPS = {
 ENTANGLED = {
     "expand-to-nothing": {"empty-computation"},
     "integer-beyond-float32": {"large-integer-constant"},
+    "later-attribute": {"operator"},  # only opset@N keeps the op
     "nan-guard": {"operator"},
     "newer-reduction": {"opset"},
     "pool-unknown-rank": {"constant"},
