@@ -11,12 +11,17 @@ from typing import Any
 from legalize.probing.bench import HALF_PRECISION, HANGS, Bench
 from legalize.probing.forms import EVERY_OP, FAMILIES, Form, Ladders, base_of, fits, form_of, ladders_of
 from legalize.probing.probes import Header
-from legalize.probing.sketch import PLAIN, Rungs
+from legalize.probing.sketch import PLAIN, TRUTHS, Rungs
 
 Rung = tuple[str, Any]
 """A ladder's name, and a value on it."""
 
-_GENTLER: Sequence[Rung] = (("values", PLAIN.name), ("sizes", "batch of 1"), ("rank", 2))
+_GENTLER: Sequence[Rung] = (
+    ("values", PLAIN.name),
+    ("sizes", "batch of 1"),
+    ("rank", 2),
+    ("values", TRUTHS.name),
+)
 _BEYOND_HALVES = ("values in the tens and hundreds", "small values", "mask values")
 _OTHER_BASES = 9
 _MOST_HANGS = 3

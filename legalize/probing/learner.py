@@ -101,7 +101,8 @@ class Learner:
         announce("probing known quirks")
         suspects = [(probe, [limit]) for limit in limits if (probe := quirks.probe_of(limit))]
         suspects = [*((probe, quirks.candidates()) for probe in others), *suspects]
-        self.unmended = mending.try_quirks(self._bench, draft, suspects)
+        with mending.offering_computed_zero(self._bench, draft):
+            self.unmended = mending.try_quirks(self._bench, draft, suspects)
         working = [each for each in self.evidence.values() if each.passes]
         for evidence in reversed(working):
             mending.drop_if_unreliable(self._bench, draft, evidence)
@@ -165,6 +166,7 @@ class Learner:
             caveats += ["fed-as-float32", "returned-as-float32"]
         if conversions.get("int64") == "int32":
             caveats.append("held-in-32-bits")
+        caveats += mending.failing(self._bench, draft, quirks.ON_SOME_INPUTS)
         if conversions:
             told = ", ".join(
                 f"{declared} as {returned}" for declared, returned in sorted(conversions.items())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from legalize.io.reading import read
 from legalize.ir.loading import load
@@ -14,14 +15,23 @@ from legalize.probing.planning import rewritten
 from legalize.probing.probes import Probe
 from legalize.repairing.hypotheses import quirks_of
 from legalize.targets.legality import all_faults
-from legalize.targets.limit import Limit
+from legalize.targets.limit import Limit, all_limits
+
+Suspect = tuple[Probe, Sequence[Limit]]
+"""A probe, and the limits that may explain its failure."""
 
 
-def try_quirks(bench: Bench, draft: Draft, suspects: Iterable[tuple[Probe, Sequence[Limit]]]) -> list[Probe]:
+def try_quirks(bench: Bench, draft: Draft, suspects: Iterable[Suspect]) -> list[Probe]:
     """Where a probe fails though the draft allows it, adopts the first of its limits that rules that out.
 
     Returns the failing probes that are left.
     """
+    # A refusal will do against a limit's own probe, but only once no other limit has mended that on the way.
+    left = _adopt(bench, draft, suspects, may_refuse=False)
+    return [probe for probe, _ in _adopt(bench, draft, left, may_refuse=True)]
+
+
+def _adopt(bench: Bench, draft: Draft, suspects: Iterable[Suspect], may_refuse: bool) -> list[Suspect]:
     left, target = [], draft.target()
     for probe, limits in suspects:
         # Once most of its nodes are rewritten, it is no longer the model that shows the quirk.
@@ -34,14 +44,34 @@ def try_quirks(bench: Bench, draft: Draft, suspects: Iterable[tuple[Probe, Seque
             tighter = draft.copy()
             tighter.add_limit(limit.name, quirks.ops_of(limit.name), failure)
             mended = rewritten(probe, tighter.target())
-            # A refusal will do against a limit's own probe. Against any other it is too likely a coincidence.
-            if not bench.failure(mended) if mended else len(limits) == 1:
+            if not bench.failure(mended) if mended else may_refuse and len(limits) == 1:
                 draft.become(tighter)
                 target = draft.target()
                 break
         else:
-            left.append(probe)
+            left.append((probe, limits))
     return left
+
+
+@contextmanager
+def offering_computed_zero(bench: Bench, draft: Draft) -> Iterator[None]:
+    """Allows a RandomUniform that can only give 0, and keeps it if a limit that is adopted meanwhile needs it."""
+    probe, wider = quirks.computed_zero(), draft.copy()
+    wider.ops["RandomUniform"] = {"attributes": {"shape": 1, "low": 0.0, "high": 0.0}, "required": ["high"]}
+    if probe and (legal := rewritten(probe, wider.target())) and not bench.failure(legal):
+        draft.become(wider)
+    yield
+    if {*quirks.UNTYPED_CONSTANTS}.isdisjoint(draft.keys.get("limits", ())):
+        draft.ops.pop("RandomUniform", None)
+
+
+def failing(bench: Bench, draft: Draft, names: Iterable[str]) -> Iterator[str]:
+    """The limits whose probes the draft lets through, and that then fail."""
+    target = draft.target()
+    for name in names:
+        probe = quirks.probe_of(all_limits()[name])
+        if probe and (legal := rewritten(probe, target)) and bench.failure(legal):
+            yield name
 
 
 def drop_if_unreliable(bench: Bench, draft: Draft, evidence: Evidence) -> None:

@@ -15,6 +15,8 @@ from legalize.probing.probes import Probe, sampled
 from legalize.repairing.hypotheses import Quirks
 from legalize.targets.limit import Limit, ModelLimit, NodeLimit, all_limits
 
+UNTYPED_CONSTANTS = ("constant-result", "constant-indices", "constant-table", "constant-data")
+"""The way around these is to add a zero that the backend computes."""
 ON_ANY_OP = (
     *("omitted-input", "omitted-parameter", "denormal-attribute", "half-precision", "run-time-parameter"),
     *(
@@ -25,7 +27,7 @@ ON_ANY_OP = (
         "scalar-operand",
         "vector-operand",
     ),
-    *("constant-result", "constant-indices", "constant-table", "constant-data", "constant-node"),
+    *(*UNTYPED_CONSTANTS, "constant-node"),
     *("mixed-with-true-dtype", "mixed-with-shape", "true-dtype-operand", "integer-division"),
     *("large-integer-constant", "integer-beyond-float32", "large-double-constant"),
     *("size-needed-at-load", "size-checked-at-load", "several-symbolic-inputs", "input-without-axes"),
@@ -45,6 +47,8 @@ ON_ANY_OP = (
     "constant-taken-for-bias",
 )
 """Of two that explain the same failure, the narrower comes first. The families name those for certain ops."""
+ON_SOME_INPUTS = ("index-from-back", "input-read-as-picture", "slice-of-short-axis")
+"""Caveats that only their own probes show."""
 CAVEATS = (
     "scalar-output",
     "vector-output",
@@ -52,8 +56,18 @@ CAVEATS = (
     "fed-as-float32",
     "held-in-32-bits",
     "unequal-first-axes",
+    "computed-in-float16",
+    *ON_SOME_INPUTS,
 )
 """No rewrite helps against these."""
+
+
+_COMPUTED_ZERO = """g (float[2,3] x) => (float[2,3] y) <float[3] c = {1, 2, 3}> {
+    zero = RandomUniform<shape = [1], low = 0.0, high = 0.0>() typed = Add(c, zero) y = Mul(x, typed) }"""
+
+
+def computed_zero() -> Probe | None:
+    return sampled(parse(_COMPUTED_ZERO))
 
 
 def ops_of(name: str) -> list[str]:

@@ -23,9 +23,18 @@ Rungs = Mapping[str, Any]
 """A form: the rung that it takes of each ladder."""
 
 PLAIN = ValueClass("plain values", (), (0.1, 2))
+TRUTHS = ValueClass("zeros and ones", (0, 1))
+"""Every dtype holds them, so that even a Cast which does nothing is right."""
 VALUES = {
     each.name: each
-    for each in (PLAIN, *hard_values.ORDINARY, hard_values.MASKS, hard_values.INFINITE, hard_values.NAN)
+    for each in (
+        PLAIN,
+        TRUTHS,
+        *hard_values.ORDINARY,
+        hard_values.MASKS,
+        hard_values.INFINITE,
+        hard_values.NAN,
+    )
 }
 _SHAPES = ((), (6,), (4, 6), (3, 4, 6), (2, 4, 5, 6), (2, 4, 3, 5, 6), (2, 4, 2, 3, 2, 6))
 _MOST_ELEMENTS = 20_000

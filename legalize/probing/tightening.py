@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import chain, count, islice
 from random import Random
 
 from legalize._progress import announce
@@ -87,28 +88,39 @@ class Tightener:
         self._backend.floor = 0
 
     def _learn_from(self, probe: Probe, rtol: float) -> bool:
-        """Lessons only stay if the model is no longer wrong with them."""
-        laboratory, tighter = Laboratory(self._backend, 0), self._draft.copy()
-        effort = Effort(_TRIES_PER_SEARCH)
-        laboratory.working_ops |= tighter.ops.keys()
-        outcome, ops = self._try(probe, target := tighter.target(), laboratory, rtol), set[str]()
-        for _ in range(_FAULTS_PER_MODEL):
-            if not isinstance(outcome, _Fault):
-                break
+        """Lessons only stay if the model is no longer wrong with them, and is wrong without each."""
+        laboratory, effort = Laboratory(self._backend, 0), Effort(_TRIES_PER_SEARCH)
+        laboratory.working_ops |= self._draft.ops.keys()
+        rounds: list[Sequence[Lesson]] = []
+
+        def outcome_with(rounds: Iterable[Sequence[Lesson]]) -> _Fault | str:
+            return self._try(probe, self._taught(rounds).target(), laboratory, rtol)
+
+        while isinstance(outcome := outcome_with(rounds), _Fault):
+            if len(rounds) == _FAULTS_PER_MODEL:
+                return False
             lessons = Investigation(
                 laboratory, effort.passes, outcome.tolerance, quirks=quirks.by_op, is_general=True
-            ).explain(outcome.evidence, target)[1]
+            ).explain(outcome.evidence, self._taught(rounds).target())[1]
             if not lessons or any(names_sizes(lesson.addition) for lesson in lessons):
                 return False
-            for lesson in lessons:
-                _teach(tighter, lesson)
-            ops |= {lesson.node.op for lesson in lessons if lesson.node}
-            outcome = self._try(probe, target := tighter.target(), laboratory, rtol)
-        touched = (self._bases[op] for op in sorted(ops & self._bases.keys()))
-        if isinstance(outcome, _Fault) or not all(rewritten(each, target) for each in touched):
+            rounds.append(lessons)
+        with suppress(OutOfRuns):  # an early lesson may only have moved the fault that a later one mended
+            for early in rounds[:-1]:
+                if outcome_with(others := [each for each in rounds if each is not early]) in (RIGHT, outcome):
+                    rounds = others
+        tighter = self._taught(rounds)
+        ops = {lesson.node.op for lessons in rounds for lesson in lessons if lesson.node}
+        if not all(rewritten(self._bases[op], tighter.target()) for op in sorted(ops & self._bases.keys())):
             return False
         self._draft.become(tighter)
         return True
+
+    def _taught(self, rounds: Iterable[Sequence[Lesson]]) -> Draft:
+        tighter = self._draft.copy()
+        for lesson in chain.from_iterable(rounds):
+            _teach(tighter, lesson)
+        return tighter
 
     def _try(
         self, probe: Probe, target: Target, laboratory: Laboratory, rtol: float = math.inf

@@ -7,6 +7,8 @@ import onnx
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NotInOnnxRuntime
 
+from legalize.io.reading import read
+from legalize.ir.loading import load
 from legalize.probing import quirks
 from legalize.probing.bench import SINGLE_PRECISION
 from legalize.probing.families import FAMILIES
@@ -81,3 +83,10 @@ def test_every_rank_can_be_drawn_or_is_unfit_in_old_opsets(opset):
         ]
         assert all(fits(op, Header(opset), base_of(ladders) | each) in (True, False) for each in changes)
         assert fits(op, Header(opset), base_of(ladders))
+
+
+def test_the_limits_on_any_op_take_a_node_without_inputs():
+    model = load(read(quirks.computed_zero().model))
+    assert "size-needed-at-load" not in [
+        each.name for each in quirks.candidates() if quirks.hits(each, model)
+    ]

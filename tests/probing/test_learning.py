@@ -83,6 +83,24 @@ def test_an_old_backend_gets_its_opset_layout_and_caveats(tmp_path):
     assert_right_on("mxnet@1.9", source, path)
 
 
+def test_a_cast_that_does_nothing_is_kept_for_the_values_that_it_gets_right(tmp_path):
+    need_backend("opencv@4.6")
+    learned = legalize.probe("opencv@4.6", path := tmp_path / "t.toml", ops=["Cast", "Relu"])
+    assert tomllib.loads(learned.text)["ops"]["Cast"]["limits"] == ["ignored-cast"]
+    assert not legalize.check(as_model("g (bool[2,3] x) => (float[2,3] y) { y = Cast<to = 1>(x) }", 9), path)
+    assert legalize.check(as_model("g (float[2,3] x) => (int64[2,3] y) { y = Cast<to = 7>(x) }", 9), path)
+
+
+def test_a_backend_that_cannot_type_constants_gets_a_computed_zero(tmp_path):
+    need_backend("mxnet@1.9")
+    legalize.probe("mxnet@1.9", path := tmp_path / "t.toml", ops=["Add", "Mul", "Relu", "Neg", "Identity"])
+    source = (
+        "g (float[2,3] x) => (float[2,3] y, float[3] z) <float[3] w = {1, 2, 3}> { y = Relu(x) z = Neg(w) }"
+    )
+    result = assert_right_on("mxnet@1.9", source, path)
+    assert "RandomUniform" in [node.op_type for node in result.model.graph.node]
+
+
 def test_an_interrupted_run_goes_on_to_the_same_bytes(tmp_path):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell starts background jobs with it ignored
     stop = "os.path.exists(__file__ + '.stop') and os.path.getsize(__file__ + '.calls') == 40"

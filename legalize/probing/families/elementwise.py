@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from legalize._schemas import code_of
-from legalize.probing.forms import DTYPES, family
+from legalize.probing.forms import DTYPES, EVERY_OP, family
 from legalize.probing.probes import Unfit
-from legalize.probing.sketch import Operand, Sketch
+from legalize.probing.sketch import TRUTHS, Operand, Sketch
 
 _OPERANDS = (
     "equal",
@@ -41,7 +41,13 @@ def unary(s: Sketch) -> None:
     s.node(s.data())
 
 
-@family("Cast", "ignored-cast any-cast", dtype=DTYPES, to=(*DTYPES[1:], "float32"))
+@family(
+    "Cast",
+    "ignored-cast",
+    dtype=DTYPES,
+    to=(*DTYPES[1:], "float32"),
+    values=(*EVERY_OP["values"], TRUTHS.name),
+)
 def cast(s: Sketch) -> None:
     x = s.data()
     if np.dtype(s["to"]).kind == "u" and x.array.dtype.kind == "f":

@@ -28,6 +28,8 @@ def gather(s: Sketch) -> None:
     indices = s.indices(s["places"], s.shape[s.axis(s["axis"] or 0)])
     if s["table"] == "stored":
         x.is_stored, indices.is_stored = True, False
+    if s["index"] == "negative" and s.opset < 11 and (s["table"] == "stored" or s["fed"] == "indices"):
+        raise Unfit  # undefined there, and lowering a model to such an opset mends them
     s.node(x, indices)
 
 

@@ -53,7 +53,7 @@ _READING_FIXED_SIZES = {*BROADCASTING, "Gemm", "MatMul", "Transpose", "Concat"}
 )
 def size_needed_at_load(node: Node) -> bool:
     """the target needs this operator's sizes when it loads the model."""
-    if node.op == "Constant":
+    if not node.inputs:
         return False
     if has_only_symbolic_batch(node.model):
         dims = [dim for value in node.operands for dim in value.shape]
