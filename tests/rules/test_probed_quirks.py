@@ -34,6 +34,7 @@ from tests.support import as_model, assert_legalizes, assert_refused
         ("number-sets-layout", "mnn", "store-number-as-vector"),
         ("swapped-halves-of-heads", "rknn", "hide-parts"),
         ("reshape-joined-to-itself", "rknn", "hide-parts"),
+        ("shared-operand-stretched", "openvino", None),
         ("repeated-activation", "openvino", None),
         ("reflection-beside-single-element", "openvino", None),
     ],

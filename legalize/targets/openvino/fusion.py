@@ -89,3 +89,26 @@ def _activation(node: Node) -> tuple[str, object] | None:
     if node.op == "PRelu":
         return ("Relu", parameters[0]) if is_number(node.inputs[1]) else None
     return ("Clip", (parameters, node.attrs)) if node.op == "Clip" else None
+
+
+@limit(
+    """
+    g (float[3,1,1] x, float[3,1,1] z, float[5,1] w_rows, float[2] w_columns) => (float[3,5,2] y) {
+        step = Sub(x, z)
+        rows = Mul(step, w_rows)
+        columns = Mul(step, w_columns)
+        y = Add(rows, columns)
+    }
+    """,
+    ADJACENT,
+)
+def shared_operand_stretched(node: Node) -> list[int]:
+    """the target merges elementwise ops into one loop, which is wrong where it stretches a result that others read."""
+    origins = (source(value, (*DROPPED, "Reshape", "Neg")) for value in node.inputs)
+    return [
+        at
+        for at, (value, origin) in enumerate(zip(node.inputs, origins, strict=True))
+        if origin.producer_op in ELEMENTWISE
+        and len(origin.users) > 1
+        and value.shape[-1:] == (1,) != node.output.shape[-1:]
+    ]
