@@ -25,6 +25,13 @@ _MODELS = (
         for code in (2, 3, 5, 9)
     ),
     """g (float[2,3] x) => (float[2,3] y) <uint8[3] c = {3, 130, 255}> { f = Cast<to = 1>(c) y = Mul(x, f) }""",
+    # A backend that computes on integers as floats may still store them as they are.
+    *(
+        f"g ({dtype}[2,3] x) => ({dtype}[2,3] y) <{dtype}{stored}> {{ y = {op}(x, c) }}"
+        for op in ("Add", "Sub", "Mul")
+        for dtype in ("int64", "int32")
+        for stored in (" c = {3}", "[3] c = {2, 5, 3}")
+    ),
     # Sizes are computed, as exporters do it.
     *(
         f"""g (float[{batch},3,4] x) => (float[{batch},12] y) <int64 first = {{0}}, int64[1] rest = {{-1}}>
