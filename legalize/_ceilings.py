@@ -21,3 +21,5 @@ VERIFIED_PRODUCTS = 2**38
 """Multiplications in the convolutions, matrix products and recurrences of one verification run."""
 VERIFIED_ITERATIONS = 20_000
 """Runs of loop bodies in one verification run."""
+ONE_HOT_ELEMENTS = 2**30
+"""Of the matrix that stands in for a Gather. The backend must hold several such tensors of 4 GiB."""

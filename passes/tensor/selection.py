@@ -11,7 +11,7 @@ from legalize.ir.builder import Builder
 from legalize.ir.decline import require
 from legalize.ir.faults import ARGUMENT, CONSTANT, OPERATOR
 from legalize.ir.graph import Node, Value
-from legalize.ir.sizes import product
+from legalize.ir.sizes import bounds, product
 from legalize.passes.dtypes.widening import EXACT_IN_FLOAT32
 from legalize.passes.spatial._images import FINITE
 from legalize.passes.tensor._indices import require_room
@@ -69,6 +69,10 @@ def gather_by_matmul(b: Builder, node: Node) -> Value:
         return b.cast(b.like(node, b.cast(x, np.float32))[0], x.dtype)
     size, count = int(x.shape[axis]), product(indices.shape)
     require_room(size, "a list of positions")
+    require(
+        bounds(size * count)[0] <= _ceilings.ONE_HOT_ELEMENTS,
+        f"a one-hot matrix would have {size * count} elements",
+    )
     require(not indices.is_constant or 4 * size * count <= _ceilings.FOLDED_BYTES // 64)
     choices = _one_hot(
         b, b.reshape(b.cast(indices, np.float32), [count, 1]), size, value_range(indices)[0] >= 0

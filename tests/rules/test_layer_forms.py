@@ -3,7 +3,7 @@
 import pytest
 
 from tests.rules.narrow import narrow_target, op_types
-from tests.support import as_model, assert_legalizes
+from tests.support import as_model, assert_legalizes, assert_refused
 
 CASES = {
     "pad-ahead": """g (float[1,2,1,20] x, float[2,1,3,3] w) => (float[1,2,1,20] y) {
@@ -99,3 +99,8 @@ def test_a_target_that_only_gathers_at_stored_indices(tmp_path):
     ops += "\n".join(f"{op} = {{}}" for op in ("Sub", "Abs", "Relu", "MatMul"))
     text = "g (float[5,4] x, int64[3] at) => (float[3,4] y) { y = Gather(x, at) }"
     assert "MatMul" in op_types(tmp_path, text, ops, "gather-by-matmul")
+
+
+def test_a_one_hot_matrix_that_no_backend_could_hold_is_refused():
+    text = "g (float[600000,1] x, int64[20000] at) => (float[20000,1] y) { y = Gather(x, at) }"
+    assert_refused(text, "opencv@4.6", "Gather")
