@@ -27,6 +27,7 @@ def try_quirks(bench: Bench, draft: Draft, suspects: Iterable[Suspect]) -> list[
     Returns the failing probes that are left.
     """
     # A refusal will do against a limit's own probe, but only once no other limit has mended that on the way.
+    # Against any other probe it is too likely a coincidence.
     left = _adopt(bench, draft, suspects, may_refuse=False)
     return [probe for probe, _ in _adopt(bench, draft, left, may_refuse=True)]
 
@@ -58,7 +59,7 @@ def offering_computed_zero(bench: Bench, draft: Draft) -> Iterator[None]:
     """Allows a RandomUniform that can only give 0, and keeps it if a limit that is adopted meanwhile needs it."""
     probe, wider = quirks.computed_zero(), draft.copy()
     wider.ops["RandomUniform"] = {"attributes": {"shape": 1, "low": 0.0, "high": 0.0}, "required": ["high"]}
-    if probe and (legal := rewritten(probe, wider.target())) and not bench.failure(legal):
+    if probe and _mends(bench, wider, probe):
         draft.become(wider)
     yield
     if {*quirks.UNTYPED_CONSTANTS}.isdisjoint(draft.keys.get("limits", ())):
@@ -79,7 +80,7 @@ def drop_if_unreliable(bench: Bench, draft: Draft, evidence: Evidence) -> None:
     usual = evidence.usual
     if usual and usual.failure == WRONG_NUMBERS and not all_faults(usual.form.node.model, draft.target()):
         tighter = draft.without(evidence.op, f"{usual.label}: {usual.failure}")
-        if _mends(bench, tighter, usual):
+        if _mends(bench, tighter, usual.form.probe):
             draft.become(tighter)
 
 
@@ -103,14 +104,14 @@ def give_up_more(bench: Bench, draft: Draft, evidence: Evidence, trial: Trial) -
     if all_faults(trial.form.node.model, draft.target()):
         return
     for tighter in _wider_bans(draft, evidence, trial):
-        if _mends(bench, tighter, trial):
+        if _mends(bench, tighter, trial.form.probe):
             draft.become(tighter)
             return
     draft.remark(evidence.op, f"NOT RULED OUT, as no rewrite does better: {trial.label}: {trial.failure}")
 
 
-def _mends(bench: Bench, draft: Draft, trial: Trial) -> bool:
-    mended = rewritten(trial.form.probe, draft.target())
+def _mends(bench: Bench, draft: Draft, probe: Probe) -> bool:
+    mended = rewritten(probe, draft.target())
     return mended is not None and not bench.failure(mended)
 
 

@@ -88,32 +88,31 @@ class Tightener:
         self._backend.floor = 0
 
     def _learn_from(self, probe: Probe, rtol: float) -> bool:
-        """Lessons only stay if the model is no longer wrong with them, and is wrong without each."""
+        """Lessons only stay if the model is no longer wrong with them."""
         laboratory, effort = Laboratory(self._backend, 0), Effort(_TRIES_PER_SEARCH)
         laboratory.working_ops |= self._draft.ops.keys()
         rounds: list[Sequence[Lesson]] = []
-
-        def outcome_with(rounds: Iterable[Sequence[Lesson]]) -> _Fault | str:
-            return self._try(probe, self._taught(rounds).target(), laboratory, rtol)
-
-        while isinstance(outcome := outcome_with(rounds), _Fault):
+        target = self._draft.target()
+        while isinstance(outcome := self._try(probe, target, laboratory, rtol), _Fault):
             if len(rounds) == _FAULTS_PER_MODEL:
                 return False
             lessons = Investigation(
                 laboratory, effort.passes, outcome.tolerance, quirks=quirks.by_op, is_general=True
-            ).explain(outcome.evidence, self._taught(rounds).target())[1]
+            ).explain(outcome.evidence, target)[1]
             if not lessons or any(names_sizes(lesson.addition) for lesson in lessons):
                 return False
             rounds.append(lessons)
+            target = self._taught(rounds).target()
         with suppress(OutOfRuns):  # an early lesson may only have moved the fault that a later one mended
             for early in rounds[:-1]:
-                if outcome_with(others := [each for each in rounds if each is not early]) in (RIGHT, outcome):
-                    rounds = others
-        tighter = self._taught(rounds)
+                others = [each for each in rounds if each is not early]
+                looser = self._taught(others).target()
+                if self._try(probe, looser, laboratory, rtol) in (RIGHT, outcome):
+                    rounds, target = others, looser
         ops = {lesson.node.op for lessons in rounds for lesson in lessons if lesson.node}
-        if not all(rewritten(self._bases[op], tighter.target()) for op in sorted(ops & self._bases.keys())):
+        if not all(rewritten(self._bases[op], target) for op in sorted(ops & self._bases.keys())):
             return False
-        self._draft.become(tighter)
+        self._draft.become(self._taught(rounds))
         return True
 
     def _taught(self, rounds: Iterable[Sequence[Lesson]]) -> Draft:

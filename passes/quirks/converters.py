@@ -33,10 +33,9 @@ def repeat_short_table(b: Builder, node: Node) -> list[Value]:
     return b.like(node, b.constant(np.concatenate([table] * -(-FEWEST_ROWS // len(table)))))
 
 
-@PASS.rule(fixes=quirk(constant_with_batch))
+@PASS.rule("Add", "Sub", "Mul", "Div", "Max", "Min", fixes=quirk(constant_with_batch))
 def take_batch_from_constant(b: Builder, node: Node) -> Value:
     """Store one sample's constant where all are equal, and otherwise make the batch a part of one sample."""
-    require(node.op != "Concat")
     constant = next(each for each in node.inputs if each.is_constant)
     if (constant.array() == (first := constant.array()[:1])).all():
         return b.like(node, *(b.constant(first) if each is constant else each for each in node.inputs))[0]

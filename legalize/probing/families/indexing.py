@@ -29,7 +29,7 @@ def gather(s: Sketch) -> None:
     if s["table"] == "stored":
         x.is_stored, indices.is_stored = True, False
     if s["index"] == "negative" and s.opset < 11 and (s["table"] == "stored" or s["fed"] == "indices"):
-        raise Unfit  # undefined there, and lowering a model to such an opset mends them
+        raise Unfit  # ONNX only defines them from opset 11 on
     s.node(x, indices)
 
 

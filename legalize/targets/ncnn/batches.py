@@ -68,6 +68,9 @@ def cut_along_batch(node: Node) -> bool:
 """)
 def rows_as_batch(node: Node) -> bool:
     """the target takes the rows of a dense layer, or a list of indices, for the batch, even within one sample."""
-    x, stored = node.inputs[:: -1 if node.op == "Gather" else 1]
-    is_flat = stored.is_constant and stored.rank == 2 and x.rank == (1 if node.op == "Gather" else 2)
+    if node.op == "Gather":
+        (stored, x), flat_rank = node.inputs, 1
+    else:
+        (x, stored), flat_rank = node.inputs, 2
+    is_flat = stored.is_constant and stored.rank == 2 and x.rank == flat_rank
     return is_flat and x.shape[0] != 1 and source(x, ("Reshape",)).shape[:1] == (1,)
