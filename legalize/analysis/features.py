@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from legalize._schemas import signature, signatures_from
+from legalize.analysis.equal_shapes import same_shape
 from legalize.analysis.shape_rules import BROADCASTING_OPS, REDUCING_OPS
 from legalize.analysis.windows import spatial_rank, windows
-from legalize.ir.graph import Node, Value, same_shape
+from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Shape, broadcast_shapes, padded
 
 _SYNONYMS = {

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from legalize.analysis.equal_shapes import same_shape
 from legalize.analysis.facts import facts_of
 from legalize.analysis.op_facts import Facts
 from legalize.cutting.surgery import substitute
 from legalize.ir.builder import Builder
 from legalize.ir.faults import SYNTACTIC
-from legalize.ir.graph import Graph, Model, Node, Value, same_shape
+from legalize.ir.graph import Graph, Model, Node, Value
 from legalize.ir.ordering import discard_unused
 from legalize.targets.legality import node_faults
 from legalize.targets.target import Target

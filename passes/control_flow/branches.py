@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from legalize.analysis.equal_shapes import same_shape
 from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline, require
-from legalize.ir.graph import Node, Value, same_shape
+from legalize.ir.graph import Node, Value
 from legalize.passes.control_flow._subgraphs import needed, require_harmless, sizes_behind
 from legalize.rewrite.rules import ANY, Pass
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from legalize import _ceilings
+from legalize.analysis.equal_shapes import same_shape
 from legalize.analysis.inference import never_breaks
 from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline, require
@@ -15,7 +16,7 @@ from legalize.ir.faults import (
     OPERATOR,
     OPSET,
 )
-from legalize.ir.graph import Node, Value, same_shape
+from legalize.ir.graph import Node, Value
 from legalize.passes.control_flow._steps import stack, unrollable, unstack
 from legalize.passes.control_flow._subgraphs import (
     body_builder,

@@ -8,13 +8,14 @@ from __future__ import annotations
 from itertools import accumulate
 
 from legalize._schemas import signature
+from legalize.analysis.equal_shapes import same_shape
 from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline, require
 from legalize.ir.faults import (
     OPERATOR,
     OPSET,
 )
-from legalize.ir.graph import Node, Value, same_shape
+from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Dim, minimum
 from legalize.passes.control_flow._steps import stack, unrollable
 from legalize.passes.control_flow.branches import inline_branch

@@ -11,9 +11,10 @@ from collections.abc import Callable
 import numpy as np
 
 from legalize._schemas import signature
+from legalize.analysis.equal_shapes import same_shape
 from legalize.analysis.windows import windows
 from legalize.ir.decline import require
-from legalize.ir.graph import Node, Value, same_shape
+from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import is_static
 from legalize.passes.tensor._indices import never_negative
 

@@ -7,6 +7,7 @@ from functools import reduce
 
 import numpy as np
 
+from legalize.analysis.equal_shapes import same_shape
 from legalize.analysis.features import Broadcast, operand_kind
 from legalize.analysis.shape_rules import BROADCASTING_OPS
 from legalize.ir.builder import Builder
@@ -16,7 +17,7 @@ from legalize.ir.faults import (
     BROADCAST,
     OPSET,
 )
-from legalize.ir.graph import Node, Value, same_shape
+from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Shape, broadcast_shapes, is_static, padded
 from legalize.passes.elementwise._operands import stretches, uniform
 from legalize.passes.generic._layouts import regrouped, ungrouped

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from legalize.analysis.equal_shapes import same_shape
 from legalize.analysis.slices import BEYOND_ANY_SIZE, OPEN_END, SliceRange, cuts, written_bounds
 from legalize.ir.builder import Builder
 from legalize.ir.decline import Decline, require
@@ -13,7 +14,7 @@ from legalize.ir.faults import (
     OPSET,
     Allowed,
 )
-from legalize.ir.graph import Node, Value, same_shape
+from legalize.ir.graph import Node, Value
 from legalize.ir.sizes import Dim, Size, is_static, product
 from legalize.passes.tensor._indices import (
     from_front,
